@@ -1,0 +1,11 @@
+from django.urls import path
+
+from approvals import views
+
+urlpatterns = [
+    path("", views.inbox, name="inbox"),
+    path("changes/", views.changes, name="inbox-changes"),
+    path("history/", views.history, name="history"),
+    path("<uuid:approval_id>/", views.detail, name="approval"),
+    path("<uuid:approval_id>/decide/", views.decide, name="decide"),
+]

@@ -1,0 +1,138 @@
+"""Every change to a connector. The admin, the commands and the tasks all come through here."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models.signals import post_delete
+from django.dispatch import Signal, receiver
+from django.utils import timezone
+
+from connectors import tools
+from connectors.egress import urls
+from connectors.failures import Failure
+from connectors.models import Connector, Discovery, Draft, Findings, Version
+from connectors.signin import METHODS
+from connectors.signin.base import Secrets
+from connectors.vault import store
+
+# Sent with `version` when a connector that had no tools gets its first.
+first_tools_found = Signal()
+# Sent with `connector`. This app does not know what an agent is, so it asks.
+find_users = Signal()
+
+
+def stored_secrets(version: Version) -> Secrets:
+    with suppress(Failure):  # One that does not open can still be replaced.
+        return store.get(version.secret_name)
+    return {}
+
+
+def complete_secrets(proposed: Version, entered: Secrets) -> Secrets:
+    """Fill in the secrets that were left blank. A stored one never moves to another origin."""
+    current = proposed.connector.current
+    stored: Secrets = {}
+    why = ""
+    if current and current.signin == proposed.signin:
+        if urls.origin(current.url) == urls.origin(proposed.url):
+            stored = stored_secrets(current)
+        else:
+            why = " A stored value is never sent to another host, port or scheme."
+    secrets = stored | entered
+    keys = METHODS[proposed.signin].secret_keys(proposed.signin_options)
+    if missing := [key for key in keys if key not in secrets]:
+        raise ValidationError({"signin": f"Enter the value of {', '.join(missing)}.{why}"})
+    return {key: secrets[key] for key in keys}
+
+
+@transaction.atomic
+def save_version(
+    proposed: Version, secrets: Secrets | None = None, *, by: Any, note: str = ""
+) -> Version | None:
+    """Save a proposal as the next version, or return None if it changes nothing.
+
+    The connector must be saved, and locked by `lock` since the proposal was made.
+    Without `secrets`, those stored for the address stay.
+    """
+    connector, current = proposed.connector, proposed.connector.current
+    enabled, limit = tools.count_enabled(proposed.tools), settings.STUDIO_MAX_ENABLED_TOOLS
+    if enabled > limit:
+        message = f"{enabled} tools are on, and one connector can have {limit}. Switch some off."
+        raise ValidationError({"tools": message})
+
+    replaces_secret = secrets is not None and secrets != stored_secrets(proposed)
+    if current and current.state() == proposed.state() and not replaces_secret:
+        return None
+    if secrets is not None and replaces_secret:
+        store.put(proposed.secret_name, secrets)
+        note = note or ("New credential" if current else "")
+    proposed.number = current.number + 1 if current else 1
+    proposed.saved_by, proposed.note = by, note
+    proposed.save()
+    connector.current = proposed
+    connector.save(update_fields=["current"])
+
+    if current is None or current.endpoint() != proposed.endpoint() or replaces_secret:
+        # What was found at the old address, or with the old credential, no longer applies.
+        retry_at = None if proposed.tools else timezone.now()
+        Discovery(connector=connector, retry_at=retry_at).save()
+    if current and not current.tools and proposed.tools:
+        first_tools_found.send(Connector, version=proposed)
+    return proposed
+
+
+def lock(connector: Connector) -> Connector:
+    """The connector as it is now, kept from other writers until the transaction ends."""
+    return Connector.objects.select_for_update(no_key=True).get(pk=connector.pk)
+
+
+@transaction.atomic
+def restore(version: Version, *, by: Any) -> Version | None:
+    """Save an old version's state as a new one. A replaced credential does not come back."""
+    connector = version.connector = lock(version.connector)
+    same_address = connector.versions.filter(url=version.url, signin=version.signin)[0]
+    # Tools that came later stay listed, so that agents which have them can still be bound.
+    names = {tool.name for tool in version.tools}
+    later = [
+        replace(tool, enabled=False) for tool in connector.latest.tools if tool.name not in names
+    ]
+    proposed = version.propose(version.tools + later, signin_options=same_address.signin_options)
+    return save_version(proposed, by=by, note=f"Restored {version}")
+
+
+@transaction.atomic
+def save_draft(proposed: Version, secrets: Secrets, *, by: Any) -> Draft:
+    current = proposed.connector.current
+    unchanged = (
+        current and current.endpoint() == proposed.endpoint() and stored_secrets(current) == secrets
+    )
+    draft = Draft.objects.create(
+        author=by, same_as=current if unchanged else None, **proposed.endpoint()
+    )
+    store.put(draft.secret_name, secrets)
+    return draft
+
+
+def keep_findings(connector: Connector, findings: Findings) -> None:
+    columns = {field.name: getattr(findings, field.name) for field in Findings._meta.fields}
+    Discovery.objects.filter(connector=connector).update(**columns)
+
+
+def users_of(connector: Connector) -> dict[UUID, list[Any]]:
+    """The agents that are deployed with each version."""
+    answers: Any = find_users.send(Connector, connector=connector)
+    return {pk: users for _, answer in answers for pk, users in answer.items()}
+
+
+@receiver(post_delete, sender=Connector)
+def _delete_secrets(instance: Connector, **_: Any) -> None:
+    store.delete_under(f"connector/{instance.pk}/")
+
+
+@receiver(post_delete, sender=Draft)
+def _delete_draft_secret(instance: Draft, **_: Any) -> None:
+    store.put(instance.secret_name, {})

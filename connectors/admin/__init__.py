@@ -1,0 +1,51 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.urls import URLPattern, path
+from django.utils.html import format_html
+
+from connectors.admin import setup, versions
+from connectors.models import Connector
+
+
+@admin.register(Connector)
+class ConnectorAdmin(admin.ModelAdmin):
+    list_display = ["name", "slug", "current", "state"]
+    search_fields = ["name", "slug"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Connector]:
+        rows = super().get_queryset(request).select_related("current", "discovery")
+        return rows.defer("current__tools_json", "discovery__listing_json")
+
+    @admin.display
+    def state(self, connector: Connector) -> str:
+        if not connector.enabled:
+            tone, label = "plain", "Switched off"
+        elif connector.discovery.error_code:
+            tone, label = "bad", connector.discovery.error_code.replace("_", " ").capitalize()
+        elif not connector.tools_reviewed:
+            tone, label = "warn", "Tools not reviewed"
+        else:
+            tone, label = "good", "Ready"
+        return format_html('<span class="badge {}">{}</span>', tone, label)
+
+    def changeform_view(
+        self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any
+    ) -> Any:
+        return setup.Page.as_view()(request, connector_id=object_id)
+
+    def get_urls(self) -> list[URLPattern]:
+        views = [
+            ("test/", setup.StartTest, "test"),
+            ("test/<uuid:draft_id>/", setup.TestOutcome, "outcome"),
+            ("<uuid:connector_id>/test/", setup.StartTest, "test"),
+            ("<uuid:connector_id>/test/<uuid:draft_id>/", setup.TestOutcome, "outcome"),
+            ("<uuid:connector_id>/switch/", setup.Switch, "switch"),
+            ("<uuid:connector_id>/versions/", versions.Versions, "versions"),
+        ]
+        return [
+            path(route, self.admin_site.admin_view(view.as_view()), name=f"connector_{name}")
+            for route, view, name in views
+        ] + super().get_urls()

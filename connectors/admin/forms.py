@@ -1,0 +1,105 @@
+"""The set-up page's fields."""
+
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+from django.utils.text import slugify
+from rest_framework.exceptions import ValidationError as EntryError
+
+from connectors import actions, signin, strict
+from connectors.egress.urls import validate_url
+from connectors.models import (
+    MAX_TIMEOUT,
+    Connector,
+    Endpoint,
+    Version,
+    default_timeout,
+    validate_slug,
+)
+from connectors.signin.base import Secrets
+
+
+class EndpointForm(forms.Form):
+    """What a test needs. Once valid, it has the `proposed` version and its `secrets`."""
+
+    url = forms.CharField(
+        label="URL",
+        max_length=2000,
+        validators=[validate_url],
+        widget=forms.URLInput({"placeholder": "https://crm.example.com/mcp"}),
+    )
+    transport = forms.ChoiceField(choices=Endpoint.Transport.choices)
+    timeout = forms.IntegerField(
+        label="Time limit (seconds)", min_value=1, max_value=MAX_TIMEOUT, initial=default_timeout
+    )
+    signin = forms.ChoiceField(
+        label="Sign-in", choices=[(method.id, method.label) for method in signin.METHODS.values()]
+    )
+    allow_http = forms.BooleanField(
+        label="Accept plain http: the credentials then cross the internet unencrypted",
+        required=False,
+    )
+    proposed: Version
+    secrets: Secrets
+
+    def __init__(self, connector: Connector | None, data: QueryDict | None = None) -> None:
+        self.is_new = connector is None
+        self.connector = connector or Connector()
+        initial = {} if connector is None else vars(connector) | connector.latest.state()
+        super().__init__(data, initial=initial, label_suffix="")
+
+    def clean(self) -> dict[str, Any]:
+        data, current = self.cleaned_data, self.connector.current
+        if any(name not in data for name in EndpointForm.base_fields):
+            return data
+        entry = signin.METHODS[data["signin"]].entry_from_form(self.data)  # type: ignore[arg-type]
+        try:
+            columns, entered = signin.read({"method": data["signin"], **entry}, current)
+        except EntryError as error:
+            messages = dict.fromkeys(message for _, message in strict.flatten(error.detail))
+            raise forms.ValidationError({"signin": list(messages)}) from None
+        columns |= {name: data[name] for name in ("url", "transport", "timeout", "allow_http")}
+        self.proposed = (current or Version(connector=self.connector)).propose(**columns)
+        self.proposed.connector = self.connector
+        self.secrets = actions.complete_secrets(self.proposed, entered)
+        return data
+
+
+class SetupForm(EndpointForm):
+    name = forms.CharField(max_length=100)
+    slug = forms.CharField(
+        max_length=40,
+        required=False,
+        help_text="Agents see tools as slug__tool. Left blank, it is made from the name.",
+    )
+    description = forms.CharField(
+        widget=forms.Textarea({"rows": 2}), help_text="What this system is."
+    )
+    guide = forms.CharField(
+        widget=forms.Textarea({"rows": 2}),
+        help_text="Tells agents when and how to use it. One sentence is enough.",
+    )
+
+    def __init__(self, connector: Connector | None, data: QueryDict | None = None) -> None:
+        super().__init__(connector, data)
+        if connector:
+            self.fields["slug"].disabled = True
+            self.fields["slug"].help_text = "Agents see tools as slug__tool, so it cannot change."
+            # One that came from a file may lack these, and its switches must still be savable.
+            self.fields["description"].required = self.fields["guide"].required = False
+
+    def clean_guide(self) -> str:
+        return self.cleaned_data["guide"].replace("\r\n", "\n")
+
+    def clean_description(self) -> str:
+        return self.cleaned_data["description"].replace("\r\n", "\n")
+
+    def clean_slug(self) -> str:
+        slug = self.cleaned_data["slug"]
+        if self.is_new and (slug or "name" in self.cleaned_data):
+            slug = slug or slugify(self.cleaned_data["name"])[:40].strip("-_")
+            validate_slug(slug)
+            if Connector.objects.filter(slug=slug).exists():
+                raise forms.ValidationError(f"Another connector has the slug {slug}.")
+        return slug

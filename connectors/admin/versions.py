@@ -1,0 +1,45 @@
+"""Listing, comparing and restoring a connector's versions."""
+
+from django.contrib import messages
+from django.core.exceptions import ValidationError
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+
+from connectors import actions, compare
+from connectors.admin.base import ConnectorView
+from connectors.models import Version
+
+
+class Versions(ConnectorView):
+    def get(self, request: HttpRequest) -> HttpResponse:
+        assert self.connector
+        newest = self.connector.latest.number
+        old = self._version(request.GET.get("old", str(max(1, newest - 1))))
+        new = self._version(request.GET.get("new", str(newest)))
+        versions = list(self.connector.versions.select_related("saved_by").defer("tools_json"))
+        users = actions.users_of(self.connector)
+        return self.render(
+            "versions",
+            title=f"Versions of {self.connector}",
+            versions=[(version, users.get(version.pk, [])) for version in versions],
+            old=old,
+            new=new,
+            changes=compare.versions(old, new),
+        )
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        old = self._version(request.POST.get("restore", ""))
+        try:
+            if saved := actions.restore(old, by=request.user):
+                self.admin.log_change(request, old.connector, f"Restored {old} as {saved}.")
+                messages.success(request, f"Restored {old} as {saved}.")
+            else:
+                messages.info(request, f"The newest version is already the same as {old}.")
+        except ValidationError as error:
+            messages.error(request, " ".join(error.messages))
+        return redirect(request.path)
+
+    def _version(self, number: str) -> Version:
+        if not number.isdecimal():
+            raise Http404
+        return get_object_or_404(Version, connector=self.connector, number=number)

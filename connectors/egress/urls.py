@@ -1,0 +1,28 @@
+"""The rules for a URL that staff supply."""
+
+from django.core.exceptions import ValidationError
+from yarl import URL
+
+SECRET_PARAMETERS = {"accesstoken", "apikey", "clientsecret", "password", "secret", "token"}
+
+
+def validate_url(text: str) -> None:
+    try:
+        url = URL(text)
+    except ValueError:
+        raise ValidationError("This is not a valid URL. Check the host and the port.") from None
+    if url.scheme not in ("http", "https") or not url.host:
+        raise ValidationError("Enter a full address that starts with https:// or http://.")
+    if not text.isprintable() or " " in text:
+        raise ValidationError("The URL has a space or an invisible character in it.")
+    names = {name.lower().replace("_", "").replace("-", "") for name in url.query}
+    if url.user is not None or url.password is not None or names & SECRET_PARAMETERS:
+        raise ValidationError(
+            "The URL holds a credential. Remove it, and enter it under Sign-in "
+            "(signin, in a file), where it is stored encrypted."
+        )
+
+
+def origin(text: str) -> tuple[str, str | None, int | None]:
+    url = URL(text)
+    return url.scheme, url.raw_host, url.port

@@ -1,0 +1,104 @@
+"""Why a server could not be used, in words for an agent and words for staff."""
+
+from django.conf import settings
+
+from connectors import text
+
+
+class Failure(Exception):
+    """`message` is safe for an agent. `detail` is for staff and may name hosts and addresses.
+
+    `unanswered` means that the request may have run although no answer came.
+    """
+
+    def __init__(
+        self, code: str, message: str, detail: str = "", *, unanswered: bool = False
+    ) -> None:
+        super().__init__(code)
+        self.code, self.message, self.detail = code, message, detail or message
+        self.unanswered = unanswered
+
+
+def for_status(status: int, sign_in_hint: str) -> Failure:
+    """The failure for an HTTP answer that carries no MCP message."""
+    if status == 401:
+        return Failure(
+            "credentials_rejected",
+            "The server rejected Studio's credentials; staff need to update them.",
+            f"The server rejected the credentials (HTTP 401). {sign_in_hint}",
+        )
+    if status == 403:
+        return Failure(
+            "access_refused",
+            "Signing in worked, but the server refused access (HTTP 403). "
+            "Access has to be granted on the server's side.",
+        )
+    if 300 <= status < 400:
+        return Failure(
+            "redirect",
+            "The server has moved; staff need to update its address.",
+            f"The server answered with a redirect (HTTP {status}), which Studio never follows. "
+            "Enter the final address; it may differ only by a trailing slash or by https.",
+        )
+    if status == 429:
+        return Failure("server_busy", "The server is limiting requests (HTTP 429). Try later.")
+    if status >= 500:
+        # A gateway in front of the server gave up. The server itself may have done the work.
+        unanswered = status in (502, 504)
+        return Failure("server_error", f"The server failed (HTTP {status}).", unanswered=unanswered)
+    return not_mcp(status)
+
+
+def not_mcp(status: int) -> Failure:
+    message = f"Something answered (HTTP {status}), but not in MCP."
+    return Failure("not_mcp", message, f"{message} Check the path of the URL, such as /mcp.")
+
+
+def unreachable(host: str, cause: str) -> Failure:
+    return Failure(
+        "unreachable", "The server could not be reached.", f"Could not reach {host}: {cause}."
+    )
+
+
+def connection_broke(host: str) -> Failure:
+    return Failure(
+        "unreachable",
+        "The connection broke before the server answered.",
+        f"The connection to {host} broke before it answered.",
+        unanswered=True,
+    )
+
+
+def timeout(seconds: float, *, unanswered: bool) -> Failure:
+    message = f"The server did not answer within {seconds:g} s."
+    return Failure("timeout", message, unanswered=unanswered)
+
+
+def certificate_untrusted(host: str, cause: str) -> Failure:
+    return Failure(
+        "certificate_untrusted",
+        "The server's certificate is not trusted.",
+        f"The certificate of {host} is not trusted: {cause}. If a private authority issued it, "
+        "an administrator can add that under Network, Trusted certificate authorities.",
+    )
+
+
+def address_refused(host: str, address: str, reason: str) -> Failure:
+    return Failure(
+        "address_refused",
+        "The network rules do not allow the server's address.",
+        f"Studio will not connect to {host} at {address}: {reason}.",
+    )
+
+
+def needs_credential(cause: str) -> Failure:
+    return Failure(
+        "needs_credential",
+        "The connector has no usable credential; staff need to add one.",
+        f"{cause} Enter the credential under Sign-in on the connector's page.",
+    )
+
+
+def result_too_large() -> Failure:
+    limit = text.size(settings.STUDIO_MAX_RESULT_BYTES)
+    return Failure("result_too_large", f"The answer is over the limit of {limit}. Ask for less.")

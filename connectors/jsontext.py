@@ -1,0 +1,69 @@
+"""JSON that survives a round trip.
+
+Arguments and results are stored as text in ASCII, because PostgreSQL refuses NUL and half a
+surrogate pair, and because `jsonb` and floats both rewrite numbers.
+"""
+
+from decimal import Decimal
+from typing import Any
+
+import simplejson
+from simplejson import RawJSON as Raw
+
+__all__ = ["Raw", "canonical", "depth", "dumps", "loads", "pretty"]
+
+
+class _Written(Decimal):
+    """A number that a float would spell differently."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def _number(text: str) -> float | Decimal:
+    if repr(value := float(text)) == text:
+        return value
+    written = _Written(text)
+    written.text = text
+    return written
+
+
+_decoder = simplejson.JSONDecoder(parse_float=_number)
+_encoder = simplejson.JSONEncoder(separators=(",", ":"), default=str)
+
+
+def loads(text: str | bytes | bytearray) -> Any:
+    """Raise ValueError for anything that cannot be read."""
+    try:
+        return _decoder.decode(text if isinstance(text, str) else text.decode("utf-8-sig"))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    except ArithmeticError:
+        raise ValueError("a number's exponent is too large") from None
+
+
+def dumps(value: Any) -> str:
+    return _encoder.encode(value)
+
+
+def canonical(value: Any) -> str:
+    """The same text whatever the order of keys."""
+    return simplejson.dumps(value, sort_keys=True, default=str)
+
+
+def pretty(value: Any) -> str:
+    return simplejson.dumps(value, indent=2, ensure_ascii=False)
+
+
+def depth(value: Any) -> int:
+    levels, level = 0, [value]
+    while containers := [item for item in level if isinstance(item, dict | list)]:
+        levels += 1
+        level = [
+            child
+            for item in containers
+            for child in (item.values() if isinstance(item, dict) else item)
+        ]
+    return levels

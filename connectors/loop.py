@@ -1,0 +1,63 @@
+"""The process's one event loop for talking to servers, and its way back to the database."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent import futures
+from typing import Any, TypeVar
+
+import uvloop
+from django.db import close_old_connections
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+_starting = threading.Lock()
+_loop: asyncio.AbstractEventLoop | None = None
+_unfinished: set[futures.Future[Any]] = set()
+_database_threads = futures.ThreadPoolExecutor(4, "database")
+
+
+def run(work: Coroutine[Any, Any, T]) -> T:
+    """Do the work on the loop and wait for it."""
+    return asyncio.run_coroutine_threadsafe(work, _running_loop()).result()
+
+
+def spawn(work: Coroutine[Any, Any, None]) -> None:
+    """Start the work on the loop. No thread waits for it."""
+    future = asyncio.run_coroutine_threadsafe(work, _running_loop())
+    _unfinished.add(future)
+    future.add_done_callback(_finished)
+
+
+def drain() -> None:
+    """Wait for spawned work, all of which has a time limit of its own."""
+    futures.wait(_unfinished.copy())
+
+
+async def in_thread(work: Callable[..., T], *arguments: Any) -> T:
+    """Do database work from any event loop, and give the connection back afterwards."""
+
+    def job() -> T:
+        try:
+            return work(*arguments)
+        finally:
+            close_old_connections()
+
+    return await asyncio.get_running_loop().run_in_executor(_database_threads, job)
+
+
+def _running_loop() -> asyncio.AbstractEventLoop:
+    global _loop
+    with _starting:
+        if _loop is None:
+            _loop = uvloop.new_event_loop()
+            threading.Thread(target=_loop.run_forever, name="connectors", daemon=True).start()
+        return _loop
+
+
+def _finished(future: futures.Future[Any]) -> None:
+    _unfinished.discard(future)
+    if not future.cancelled() and (error := future.exception()):
+        logger.error("Background work failed", exc_info=error)

@@ -1,0 +1,82 @@
+"""Calling one tool on an MCP server."""
+
+import asyncio
+import json
+import re
+from collections.abc import Hashable
+from typing import Any
+
+import mcp_types
+from mcp.shared.inbound import X_MCP_HEADER_KEY, mcp_param_headers, x_mcp_header_map
+
+from connectors import failures, jsontext, results, text
+from connectors.failures import Failure
+from connectors.mcp import sessions
+from connectors.mcp.wire import Exchange, SessionLost
+from connectors.results import Outcome
+from connectors.target import Target
+from connectors.tools import Tool
+
+
+async def call_tool(
+    target: Target, identity: Hashable, tool: Tool, arguments_json: str, *, repeatable: bool
+) -> Outcome:
+    """A call that is not `repeatable` is sent again only if the server provably did not run it."""
+    exchange = Exchange()
+    try:
+        async with asyncio.timeout(target.timeout):
+            for last_try in (False, True):
+                exchange = Exchange(arguments_json, _parameter_headers(tool, arguments_json))
+                session = sessions.pooled(target, identity)
+                try:
+                    answer = await session.send(
+                        mcp_types.CallToolRequest, {"name": tool.name}, exchange
+                    )
+                    break
+                except Failure as failure:
+                    if lost := isinstance(failure, SessionLost):
+                        session.retire()
+                    broke = failure.code == "unreachable" and failure.unanswered
+                    if last_try or not (lost or (broke and repeatable)):
+                        return Outcome(failure=failure)
+    except TimeoutError:
+        return Outcome(failure=failures.timeout(target.timeout, unanswered=exchange.sent))
+    return _outcome(tool, target.masker.value(answer))
+
+
+def _parameter_headers(tool: Tool, arguments_json: str) -> dict[str, str]:
+    """A schema can ask for some arguments to be repeated in headers, for routing."""
+    if X_MCP_HEADER_KEY not in tool.schema.text:
+        return {}
+    wanted = x_mcp_header_map(tool.definition["inputSchema"])
+    return mcp_param_headers(wanted, json.loads(arguments_json))
+
+
+def _outcome(tool: Tool, answer: dict[str, Any]) -> Outcome:
+    if isinstance(error := answer.get("error"), dict):
+        said = str(error.get("message", ""))
+        if error.get("data"):
+            said += f" {jsontext.dumps(error['data'])}"
+        return Outcome(failure=_reported(tool, said, error.get("code")))
+    result = answer.get("result")
+    if not isinstance(result, dict):
+        return Outcome(failure=failures.not_mcp(200))
+    if result.pop("resultType", "complete") != "complete":
+        message = "The tool asked for input from the client, which Studio cannot give."
+        return Outcome(failure=Failure("input_required", message))
+    if result.get("isError") is True:
+        return Outcome(result, _reported(tool, results.as_text(result)))
+    return Outcome(result)
+
+
+def _reported(tool: Tool, said: str, code: Any = None) -> Failure:
+    """The protocol has no code for a missing tool, so this goes by how the official SDKs say it."""
+    said = text.excerpt(said)
+    name = rf"\W*{re.escape(tool.name)}\W*"
+    phrases = f"unknown tool({name})?|tool{name}not found|tool not found({name})?"
+    gone = rf"(MCP error -\d+: )?({phrases})\.?"
+    if re.fullmatch(gone, said, re.IGNORECASE):
+        return Failure("tool_gone", "The server no longer offers this tool.")
+    if code == mcp_types.INVALID_PARAMS or said.startswith("MCP error -32602"):
+        return Failure("invalid_arguments", f"The server refused the arguments: {said}")
+    return Failure("tool_error", f"The tool reported an error: {said}")

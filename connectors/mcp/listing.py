@@ -1,0 +1,94 @@
+"""Reading a server's list of tools."""
+
+import asyncio
+from dataclasses import replace
+from typing import Any
+
+import mcp_types
+from django.conf import settings
+from mcp.shared.inbound import find_invalid_x_mcp_header
+
+from connectors import failures, jsontext, text
+from connectors.failures import Failure
+from connectors.mcp.sessions import Session
+from connectors.mcp.wire import Exchange
+from connectors.target import Target
+
+MAX_NAME_LENGTH = 500
+MAX_DEPTH = 100
+
+
+async def list_tools(target: Target) -> tuple[list[dict[str, Any]], list[str]]:
+    """The usable tools as the server defined them, and why each of the others was skipped."""
+    seconds = settings.STUDIO_TEST_SECONDS
+    session = Session(replace(target, timeout=seconds))
+    try:
+        async with asyncio.timeout(seconds):
+            listed = await _all_pages(session)
+    except TimeoutError:
+        raise failures.timeout(seconds, unanswered=False) from None
+    finally:
+        session.retire()
+
+    tools: dict[str, dict[str, Any]] = {}
+    skipped = []
+    for position, entry in enumerate(listed, 1):
+        if reason := _why_unusable(entry):
+            name = entry.get("name") if isinstance(entry, dict) else None
+            label = name if name and isinstance(name, str) else f"Tool {position}"
+            skipped.append(text.excerpt(target.masker.text(f"{label[:100]}: {reason}"), 400))
+        else:
+            tools.setdefault(entry["name"], target.masker.value(entry))
+    return list(tools.values()), skipped
+
+
+async def _all_pages(session: Session) -> list[Any]:
+    listed: list[Any] = []
+    cursors: list[str] = []
+    size = 0
+    while True:
+        params = {"cursor": cursors[-1]} if cursors else {}
+        answer = await session.send(mcp_types.ListToolsRequest, params, Exchange())
+        page = _page(answer, session.target)
+        listed += page["tools"]
+        size += len(jsontext.dumps(page))
+        if size > settings.STUDIO_MAX_RESULT_BYTES:
+            raise failures.result_too_large()
+        if len(listed) > (limit := settings.STUDIO_MAX_LISTED_TOOLS):
+            raise Failure("too_many_tools", f"The server lists over {limit:,} tools, the limit.")
+        cursor = page.get("nextCursor")
+        if not cursor or not isinstance(cursor, str) or cursor in cursors:
+            return listed
+        cursors.append(cursor)
+
+
+def _page(answer: dict[str, Any], target: Target) -> dict[str, Any]:
+    if isinstance(error := answer.get("error"), dict):
+        if error.get("code") == mcp_types.METHOD_NOT_FOUND:
+            return {"tools": []}  # It offers only prompts or resources.
+        said = text.excerpt(target.masker.text(str(error.get("message"))), 300)
+        message = "The server would not list its tools."
+        raise Failure("server_error", message, f"{message} It said: {said}")
+    page = answer.get("result")
+    if not isinstance(page, dict) or not isinstance(page.get("tools"), list):
+        raise failures.not_mcp(200)
+    return page
+
+
+def _why_unusable(entry: Any) -> str | None:
+    name = entry.get("name") if isinstance(entry, dict) else None
+    if not name or not isinstance(name, str):
+        return "it has no name."
+    if text.excerpt(name, MAX_NAME_LENGTH) != name:
+        return f"its name is over {MAX_NAME_LENGTH} characters or has one that cannot be stored."
+    schema = entry.get("inputSchema")
+    if not isinstance(schema, dict) or schema.get("type", "object") != "object":
+        return "its input schema does not describe an object."
+    for key, kind in {"description": str, "title": str, "annotations": dict}.items():
+        if not isinstance(entry.get(key), kind | None):
+            return f"the value of {key} has the wrong type."
+    if jsontext.depth(entry) > MAX_DEPTH:
+        return f"it is nested more than {MAX_DEPTH} deep."
+    if problem := find_invalid_x_mcp_header(schema):
+        return f"{problem}."
+    return None

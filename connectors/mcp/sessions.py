@@ -1,0 +1,144 @@
+"""SDK sessions with servers, and the pool that keeps them open. Used only on the event loop."""
+
+import asyncio
+from collections.abc import Hashable
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+import httpx2
+import mcp_types
+from mcp import Client, MCPError
+from mcp.client.streamable_http import streamable_http_client
+
+from connectors import failures, text
+from connectors.failures import Failure
+from connectors.mcp.wire import TOO_LARGE, Carrier, Exchange, Wire
+from connectors.target import Target
+
+IDLE_SECONDS = 300
+STUDIO = mcp_types.Implementation(name="connector-studio", version=version("connector-studio"))
+
+
+class Session:
+    """The SDK's client must be opened and closed by one task, so each session has its own."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.wire = Wire(target)
+        self.usable = True
+        self._loop = asyncio.get_running_loop()
+        self._opened: asyncio.Future[Client | Failure] = self._loop.create_future()
+        self._in_flight = 0
+        self._last_used = self._loop.time()
+        self._nudge = asyncio.Event()
+        self.task = asyncio.create_task(self._live())
+
+    async def send(
+        self, request_type: type[mcp_types.Request], params: dict[str, Any], exchange: Exchange
+    ) -> dict[str, Any]:
+        """Return the server's JSON-RPC response, or raise a `Failure`."""
+        self._in_flight += 1
+        try:
+            client = await asyncio.shield(self._opened)
+            if isinstance(client, Failure):
+                raise Failure(client.code, client.message, client.detail)
+            with self.wire.ticket(exchange) as meta:
+                request = request_type.model_validate({"params": {**params, "_meta": meta}})
+                await client.session.send_request(request, mcp_types.EmptyResult)
+            return exchange.answer
+        except MCPError as error:
+            failure = self._failure(error)
+            failure.unanswered &= exchange.sent
+            raise failure from None
+        finally:
+            self._in_flight -= 1
+            self._last_used = self._loop.time()
+            if not self.usable:
+                self._nudge.set()
+
+    def retire(self) -> None:
+        """Take no new requests, and close when those under way have ended."""
+        self.usable = False
+        self._nudge.set()
+
+    async def _live(self) -> None:
+        http = httpx2.AsyncClient(
+            transport=self.wire,
+            headers={"User-Agent": f"{STUDIO.name}/{STUDIO.version}", **dict(self.target.headers)},
+            # Less than the whole limit, so that failing to connect is known to have sent nothing.
+            timeout=httpx2.Timeout(None, connect=min(10, self.target.timeout * 0.8)),
+            trust_env=False,
+        )
+        transport = streamable_http_client(
+            self.target.url,
+            http_client=http,
+            max_sse_event_size=None,  # The wire has the limit.
+            keep_open_on_network_error=True,
+        )
+        try:
+            async with (
+                http,
+                asyncio.timeout(self.target.timeout) as limit,
+                Client(transport, client_info=STUDIO, cache=None) as client,
+            ):
+                limit.reschedule(None)
+                self._opened.set_result(client)
+                await self._until_unwanted()
+                limit.reschedule(self._loop.time() + 2)  # For saying goodbye.
+        except Exception as error:
+            if not self._opened.done():
+                self._opened.set_result(self._failure_to_open(error))
+        finally:
+            self.usable = False
+
+    async def _until_unwanted(self) -> None:
+        while self.usable or self._in_flight:
+            self._nudge.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._nudge.wait(), IDLE_SECONDS / 5)
+            if not self._in_flight and self._loop.time() - self._last_used > IDLE_SECONDS:
+                self.usable = False
+
+    def _failure(self, error: MCPError) -> Failure:
+        if isinstance(error.__cause__, Carrier):
+            return error.__cause__.failure
+        if TOO_LARGE in error.message:
+            return failures.result_too_large()
+        return failures.connection_broke(self.wire.network.host)
+
+    def _failure_to_open(self, error: BaseException) -> Failure:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, TimeoutError):
+            return failures.timeout(self.target.timeout, unanswered=False)
+        if isinstance(error, MCPError) and error.code == mcp_types.CONNECTION_CLOSED:
+            return self._failure(error)
+        said = text.excerpt(self.target.masker.text(str(error)), 300)
+        message = "The server did not complete the MCP handshake."
+        return Failure("not_mcp", message, f"{message} {said}")
+
+
+_pool: dict[Hashable, Session] = {}
+
+
+def pooled(target: Target, identity: Hashable) -> Session:
+    """The open session for this target and identity. Two identities never share one."""
+    key = (target, identity)
+    session = _pool.get(key)
+    if session is None or not session.usable:
+        session = _pool[key] = Session(target)
+
+        def forget(_: object) -> None:
+            if _pool.get(key) is session:
+                del _pool[key]
+
+        session.task.add_done_callback(forget)
+    return session
+
+
+async def close_all() -> None:
+    sessions = list(_pool.values())
+    for session in sessions:
+        session.retire()
+    await asyncio.gather(*(session.task for session in sessions))

@@ -1,0 +1,176 @@
+import hashlib
+import uuid
+from functools import cached_property
+from typing import Any, Self
+
+from django.conf import settings
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
+from django.db import models
+
+from connectors import jsontext
+from connectors.tools import Tool
+
+# No doubled or trailing underscore, so "<slug>__<tool>" can be read only one way.
+validate_slug = RegexValidator(
+    r"^[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*\Z",
+    "Use letters and digits, starting with a letter, with single hyphens or underscores between.",
+)
+MAX_TIMEOUT = 3600
+
+
+def default_timeout() -> int:
+    return settings.STUDIO_REQUEST_SECONDS
+
+
+class Connector(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    slug = models.CharField(max_length=40, unique=True, validators=[validate_slug])
+    name = models.CharField(max_length=100)
+    description = models.TextField(blank=True)
+    enabled = models.BooleanField("switched on", default=True)
+    current = models.ForeignKey("Version", models.SET_NULL, null=True, related_name="+")
+    tools_reviewed = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def latest(self) -> "Version":
+        """The newest version. A connector is created together with its first."""
+        assert self.current is not None
+        return self.current
+
+
+class Endpoint(models.Model):
+    """Where a server is and how to sign in to it, without the secrets."""
+
+    class Transport(models.TextChoices):
+        HTTP = "http", "Streamable HTTP"
+
+    ENDPOINT_FIELDS = ("url", "transport", "timeout", "allow_http", "signin", "signin_options")
+
+    url = models.CharField("URL", max_length=2000)
+    transport = models.CharField(max_length=10, choices=Transport, default=Transport.HTTP)
+    timeout = models.PositiveIntegerField(
+        default=default_timeout, validators=[MinValueValidator(1), MaxValueValidator(MAX_TIMEOUT)]
+    )
+    allow_http = models.BooleanField(default=False)
+    signin = models.CharField(max_length=30, default="none")
+    signin_options = models.JSONField(default=dict)
+
+    class Meta:
+        abstract = True
+
+    def endpoint(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.ENDPOINT_FIELDS}
+
+
+class Version(Endpoint):
+    """A saved state of a connector. It never changes; an unsaved one is a proposal."""
+
+    STATE_FIELDS = (*Endpoint.ENDPOINT_FIELDS, "guide", "tools_json", "presets")
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    connector = models.ForeignKey(Connector, models.CASCADE, related_name="versions")
+    number = models.PositiveIntegerField()
+    guide = models.TextField(blank=True)
+    tools_json = models.TextField(default="[]")
+    # Switches that a file set before the server's tools were known, by tool name.
+    presets = models.JSONField(default=dict)
+    note = models.CharField(max_length=200, blank=True)
+    saved_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
+    )
+    saved_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-number"]
+        default_permissions = ()
+        constraints = [models.UniqueConstraint("connector", "number", name="version_number")]
+
+    def __str__(self) -> str:
+        return f"v{self.number}"
+
+    @cached_property
+    def tools(self) -> list[Tool]:
+        return [Tool(**entry) for entry in jsontext.loads(self.tools_json)]
+
+    @property
+    def secret_name(self) -> str:
+        """Versions with one address and method share a secret, so replacing it reaches all."""
+        address = hashlib.sha256(f"{self.signin} {self.url}".encode()).hexdigest()[:32]
+        return f"connector/{self.connector_id}/{address}"
+
+    def state(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.STATE_FIELDS}
+
+    def propose(self, tools: list[Tool] | None = None, **changes: Any) -> Self:
+        if tools is not None:
+            changes["tools_json"] = jsontext.dumps([tool.stored() for tool in tools])
+        return type(self)(connector=self.connector, **self.state() | changes)
+
+
+class Findings(models.Model):
+    """What came of asking a server for its tools."""
+
+    checked_at = models.DateTimeField(null=True)
+    listing_json = models.TextField(blank=True)
+    skipped = models.JSONField(default=list)  # Why each unusable tool was left out.
+    error_code = models.CharField(max_length=40, blank=True)
+    error_detail = models.TextField(blank=True)
+
+    class Meta:
+        abstract = True
+
+    @cached_property
+    def listing(self) -> list[dict[str, Any]] | None:
+        return jsontext.loads(self.listing_json) if self.listing_json else None
+
+
+class Discovery(Findings):
+    """The latest look at a saved connector's server. Agents get none of it until it is saved."""
+
+    connector = models.OneToOneField(Connector, models.CASCADE, primary_key=True)
+    retry_at = models.DateTimeField(null=True)  # Set while the connector has no tools yet.
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.error_code or "connected"
+
+
+class Draft(Endpoint, Findings):
+    """What staff typed on the set-up page, kept for a while so that a worker can test it."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    author = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    # Set when nothing differs from this version, so the outcome speaks for the connector.
+    same_as = models.ForeignKey(Version, models.SET_NULL, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Draft {self.pk}"
+
+    @property
+    def secret_name(self) -> str:
+        return f"draft/{self.pk}"
+
+
+class Revision(models.Model):
+    """One row; see `connectors.revision`."""
+
+    stamp = models.CharField(max_length=32)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.stamp

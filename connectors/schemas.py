@@ -1,0 +1,53 @@
+"""Checking arguments against a tool's input schema."""
+
+import json
+import re
+from typing import Any
+
+import jsonschema
+from jsonschema.exceptions import best_match
+from jsonschema.protocols import Validator
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from connectors import jsontext, text
+
+# For a schema that names no draft. Many servers write an older one without saying so.
+DRAFTS: list[Any] = [
+    jsonschema.Draft202012Validator,
+    jsonschema.Draft7Validator,
+    jsonschema.Draft4Validator,
+]
+
+
+class Schema:
+    def __init__(self, schema: dict[str, Any]) -> None:
+        self.text = jsontext.dumps(schema)
+        # The validator cannot mix floats with the Decimals that keep numbers exact.
+        plain = json.loads(self.text)
+        drafts = DRAFTS
+        if isinstance(plain.get("$schema"), str):
+            drafts = [jsonschema.validators.validator_for(plain, default=DRAFTS[0])]
+        self._validator: Validator | None = None
+        for draft in drafts:
+            if draft(draft.META_SCHEMA).is_valid(plain):
+                # With an empty registry, a remote $ref is never fetched.
+                self._validator = draft(plain, registry=Registry())
+                break
+
+    def objection(self, arguments_json: str) -> str | None:
+        """Why the arguments do not fit. What cannot be checked here is left to the server."""
+        if self._validator is None:
+            return None
+        try:
+            errors = self._validator.iter_errors(json.loads(arguments_json))
+            error = best_match(error for _, error in zip(range(20), errors, strict=False))
+        except (Unresolvable, re.error, RecursionError, ArithmeticError):
+            return None
+        if error is None:
+            return None
+        place = ".".join(map(str, error.absolute_path))
+        message = error.message
+        if len(message) > 300:  # It starts with the value, and ends with the rule that it broke.
+            message = f"{message[:100]}… {message[-180:]}"
+        return text.excerpt(f"{place}: {message}" if place else message)

@@ -1,0 +1,108 @@
+"""A server's tool, with the two switches that staff set on it."""
+
+import hashlib
+import re
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+
+from connectors.schemas import Schema
+
+MAX_NAME_LENGTH = 64  # What model APIs accept.
+
+
+@dataclass(frozen=True)
+class Tool:
+    definition: dict[str, Any]  # As the server listed it.
+    enabled: bool
+    ask: bool
+    gone: bool = False  # The server no longer offers it.
+    held: bool = False  # It appeared later, and is off until someone decides.
+
+    @property
+    def name(self) -> str:
+        return self.definition["name"]
+
+    @property
+    def description(self) -> str:
+        return self.definition.get("description") or ""
+
+    @property
+    def key(self) -> str:
+        """Stands for the name where only plain characters are safe."""
+        return hashlib.sha256(self.name.encode()).hexdigest()[:16]
+
+    @property
+    def read_only(self) -> bool:
+        return _hint(self.definition, "readOnlyHint") is True
+
+    @property
+    def can_change_data(self) -> bool:
+        """For the badge alone. Everywhere else, a tool that is not `read_only` is a write."""
+        return not self.read_only and _hint(self.definition, "destructiveHint") is not False
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema(self.definition["inputSchema"])
+
+    def stored(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def public_name(self, slug: str) -> str:
+        """The name that agents use. It depends on no other tool, so it never shifts."""
+        name = f"{slug}__{self.name}"
+        cleaned = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+        if cleaned == name and len(name) <= MAX_NAME_LENGTH:
+            return name
+        return f"{cleaned[: MAX_NAME_LENGTH - 11]}_{self.key[:10]}"
+
+
+def _hint(definition: dict[str, Any], name: str) -> Any:
+    return (definition.get("annotations") or {}).get(name)
+
+
+def count_enabled(tools: list[Tool]) -> int:
+    return sum(tool.enabled and not tool.gone for tool in tools)
+
+
+def merge(
+    known: list[Tool],
+    listing: list[dict[str, Any]] | None,
+    *,
+    choices: dict[str, dict[str, bool]] | None = None,
+    hold_new: bool = False,
+) -> list[Tool]:
+    """Lay a fresh listing, then `choices` of switches by tool name, over the known tools.
+
+    Known tools keep their switches and their order. New ones start on while there is room,
+    unless `hold_new` keeps those off that `choices` does not name.
+    """
+    choices = choices or {}
+    offered = {definition["name"]: definition for definition in listing or []}
+    tools: list[Tool] = []
+    for tool in known:
+        if listing is not None:
+            definition = offered.pop(tool.name, None)
+            tool = replace(tool, definition=definition or tool.definition, gone=not definition)
+        if tool.held and tool.name in choices and choices[tool.name].get("enabled", True):
+            tool = replace(tool, enabled=True, held=False)
+        tools.append(_switched(tool, choices))
+
+    room = settings.STUDIO_MAX_ENABLED_TOOLS - count_enabled(tools)
+    room -= sum(choices.get(name, {}).get("enabled", False) for name in offered)
+    for name, definition in offered.items():
+        held = hold_new and name not in choices
+        by_default = room > 0 and not held and "enabled" not in choices.get(name, {})
+        room -= by_default
+        ask = _hint(definition, "readOnlyHint") is not True
+        tools.append(_switched(Tool(definition, enabled=by_default, ask=ask, held=held), choices))
+    return tools
+
+
+def _switched(tool: Tool, choices: dict[str, dict[str, bool]]) -> Tool:
+    choice = choices.get(tool.name, {})
+    return replace(
+        tool, enabled=choice.get("enabled", tool.enabled), ask=choice.get("ask", tool.ask)
+    )

@@ -1,0 +1,41 @@
+"""What an agent is told about its tools. It never includes an address or a credential."""
+
+from typing import Any
+
+from connectors.models import Discovery
+from studio.agents.toolset import Toolset
+
+
+def guides(toolset: Toolset) -> list[dict[str, Any]]:
+    return [
+        {
+            "connector": pinned.connector.slug,
+            "name": pinned.connector.name,
+            "description": pinned.connector.description,
+            "guide": pinned.version.guide,
+        }
+        for pinned in toolset.connectors
+        if pinned.connector.enabled
+    ]
+
+
+def unavailable(toolset: Toolset) -> list[dict[str, str]]:
+    """The connectors that give the agent no tools at present, and why."""
+    empty = [pinned.connector for pinned in toolset.connectors if not pinned.tools]
+    codes = dict(
+        Discovery.objects.filter(connector__in=empty).values_list("connector", "error_code")
+    )
+    found = []
+    for pinned in toolset.connectors:
+        connector = pinned.connector
+        if not connector.enabled:
+            code, why = "connector_disabled", "It is switched off."
+        elif not pinned.tools:
+            code = codes.get(connector.pk) or "no_tools"
+            why = "Its tools are not known yet. Studio keeps asking the server."
+        else:
+            continue
+        found.append(
+            {"connector": connector.slug, "code": code, "message": f"{connector.name}: {why}"}
+        )
+    return found

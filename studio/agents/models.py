@@ -1,0 +1,95 @@
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.urls import reverse
+
+from approvals.models import Requester
+from connectors.models import Connector, Version, validate_slug
+from studio.accounts.models import BearerSecret, Person
+
+
+def default_rate_limit() -> int:
+    return settings.STUDIO_RATE_LIMIT
+
+
+class Agent(Requester):
+    slug = models.CharField(
+        max_length=40,
+        unique=True,
+        validators=[validate_slug],
+        help_text="Names the agent in commands and in the configuration file.",
+    )
+    enabled = models.BooleanField(
+        "switched on", default=True, help_text="Off stops its keys and its waiting calls at once."
+    )
+    rate_limit = models.PositiveIntegerField(
+        default=default_rate_limit, help_text="Calls a minute for each key. 0 means no limit."
+    )
+    deployment = models.ForeignKey(
+        "Deployment", models.SET_NULL, null=True, editable=False, related_name="+"
+    )
+
+    class Meta:
+        ordering = ["name"]
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:agents_agent_change", args=[self.pk])
+
+
+class Attachment(models.Model):
+    """A connector that the agent will have from its next deployment."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="attachments")
+    connector = models.ForeignKey(Connector, models.CASCADE, related_name="attachments")
+    tools = models.JSONField(null=True)  # The server's names for the tools it gets; null for all.
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint("agent", "connector", name="attached_once")]
+
+    def __str__(self) -> str:
+        return f"{self.agent}: {self.connector}"
+
+
+class Deployment(models.Model):
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="deployments")
+    number = models.PositiveIntegerField()
+    deployed_by = models.ForeignKey(Person, models.SET_NULL, null=True, related_name="+")
+    deployed_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint("agent", "number", name="deployment_number")]
+
+    def __str__(self) -> str:
+        return f"Deployment {self.number}"
+
+
+class Pin(models.Model):
+    """One connector version in a deployment."""
+
+    deployment = models.ForeignKey(Deployment, models.CASCADE, related_name="pins")
+    version = models.ForeignKey(Version, models.CASCADE, related_name="pins")
+    tools = models.JSONField(null=True)  # As on Attachment.
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.deployment}: {self.version}"
+
+
+class Key(BearerSecret):
+    PREFIX = "csa_"
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="keys")
+    person = models.ForeignKey(Person, models.PROTECT, null=True, blank=True, related_name="+")
+    may_name_person = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["-created_at"]
+        default_permissions = ()
+
+    def clean(self) -> None:
+        if self.person and self.may_name_person:
+            raise ValidationError("A key made for one person cannot also act for others.")

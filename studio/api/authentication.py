@@ -1,0 +1,44 @@
+"""Agents use keys and people use tokens. Neither works where the other does."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.request import Request
+
+from studio.accounts.models import PersonalToken
+from studio.agents import callers
+from studio.agents.models import Key
+from studio.refusal import Refusal
+
+
+def bearer(request: HttpRequest | Request) -> str:
+    scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+    if scheme.lower() != "bearer" or not secret.strip():
+        raise Refusal("not_authenticated", "Send the header Authorization: Bearer <your key>.")
+    return secret.strip()
+
+
+class AgentKey(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[Any, callers.Caller]:
+        secret = bearer(request)
+        if secret.startswith(PersonalToken.PREFIX):
+            raise Refusal("wrong_credential", "This needs an agent's key, not a personal token.")
+        return None, callers.identify(secret)
+
+
+class PersonToken(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[Any, PersonalToken]:
+        secret = bearer(request)
+        if secret.startswith(Key.PREFIX):
+            raise Refusal(
+                "wrong_credential",
+                "An agent's key can never see or decide approvals. Use a personal token.",
+            )
+        usable = PersonalToken.objects.filter(revoked_at=None, person__is_active=True)
+        token = (
+            usable.select_related("person").filter(digest=PersonalToken.digest_of(secret)).first()
+        )
+        if token is None:
+            raise Refusal("invalid_token", "This token is unknown or revoked.")
+        return token.person, token

@@ -1,0 +1,33 @@
+"""What the API's views share."""
+
+from typing import Any, cast
+
+from django.conf import settings
+from rest_framework.generics import GenericAPIView
+from rest_framework.pagination import CursorPagination
+
+from studio.agents.callers import Caller
+from studio.api.authentication import AgentKey
+
+
+class Pages(CursorPagination):
+    request: Any
+    page_size = 100
+    ordering = "id"  # Ids are ordered by time.
+
+    def encode_cursor(self, cursor: Any) -> str:
+        self.base_url = settings.STUDIO_URL + self.request.path
+        return super().encode_cursor(cursor)
+
+
+class BaseView(GenericAPIView):
+    pagination_class = Pages
+    permission_classes = ()  # Authentication refuses anyone unknown, and querysets narrow the rest.
+
+
+class AgentView(BaseView):
+    authentication_classes = (AgentKey,)
+
+    @property
+    def caller(self) -> Caller:
+        return cast(Caller, self.request.auth)

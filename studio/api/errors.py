@@ -1,0 +1,67 @@
+"""Every error is {"error": {"code", "message"}}."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from rest_framework import exceptions
+
+from connectors import jsontext, strict
+from studio.calls.admission import RateLimited
+from studio.refusal import Refusal
+
+# Any other refusal is a 400.
+HTTP_STATUS = {
+    401: {"invalid_key", "invalid_token", "key_revoked", "not_authenticated"},
+    403: {
+        "agent_disabled",
+        "person_inactive",
+        "person_not_allowed",
+        "tool_disabled",
+        "wrong_credential",
+    },
+    404: {"not_found", "unknown_tool"},
+    405: {"method_not_allowed"},
+    409: {"already_decided", "expired", "idempotency_conflict", "not_deployed"},
+    410: {"tool_gone"},
+    413: {"request_too_large"},
+    429: {"approval_limit", "rate_limited", "run_limit"},
+    500: {"internal_error"},
+}
+
+
+def http_status(code: str) -> int:
+    return next((status for status, codes in HTTP_STATUS.items() if code in codes), 400)
+
+
+def json_response(body: Any, status: int = 200) -> HttpResponse:
+    return HttpResponse(jsontext.dumps(body), "application/json", status)
+
+
+def response(refusal: Refusal) -> HttpResponse:
+    body = {"error": {"code": refusal.code, "message": refusal.message}}
+    answer = json_response(body, http_status(refusal.code))
+    if answer.status_code == 401:
+        answer["WWW-Authenticate"] = "Bearer"
+    if isinstance(refusal, RateLimited):
+        answer["Retry-After"] = refusal.retry_after
+    return answer
+
+
+def handle(error: Exception, context: Any) -> HttpResponse | None:
+    if isinstance(error, exceptions.ValidationError):
+        problems = [
+            f"{strict.spell(place) or 'The body'}: {message}"
+            for place, message in strict.flatten(error.detail)
+        ]
+        error = Refusal("invalid_request", " ".join(problems[:5]))
+    elif isinstance(error, exceptions.APIException):
+        error = Refusal(error.default_code, str(error.detail))
+    return response(error) if isinstance(error, Refusal) else None
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return response(Refusal("not_found", "There is nothing at this path. See /api/v1/schema."))
+
+
+def server_error(request: HttpRequest | None = None) -> HttpResponse:
+    return response(Refusal("internal_error", "Studio failed. The cause is in its log."))

@@ -1,0 +1,168 @@
+"""What the API reads and writes. The OpenAPI document is made from these."""
+
+import math
+from typing import Any
+
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from approvals.models import MAX_NOTE_LENGTH, Approval
+from approvals.models import Status as Decision
+from connectors import jsontext
+from connectors.strict import StrictSerializer
+from studio.calls.models import Call, Run, Status
+
+MAX_WAIT_SECONDS = 3600
+
+
+@extend_schema_field({"type": "object", "additionalProperties": True})
+class ObjectField(serializers.Field):
+    """A JSON object, taken as it is."""
+
+    def to_internal_value(self, data: Any) -> dict[str, Any]:
+        if not isinstance(data, dict):
+            raise serializers.ValidationError("Expected a JSON object.")
+        return data
+
+
+@extend_schema_field({"type": "object", "additionalProperties": True})
+class StoredJSONField(serializers.Field):
+    def to_representation(self, value: str) -> Any:
+        return jsontext.Raw(value) if value else None
+
+
+@extend_schema_field(OpenApiTypes.NUMBER)
+class WaitField(serializers.FloatField):
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(min_value=0, max_value=MAX_WAIT_SECONDS, **kwargs)
+
+    def to_internal_value(self, data: Any) -> float:
+        if isinstance(data, bool) or math.isnan(seconds := super().to_internal_value(data)):
+            raise serializers.ValidationError("Give a number of seconds.")
+        return seconds
+
+
+class ErrorSerializer(serializers.Serializer):
+    code = serializers.CharField()
+    message = serializers.CharField()
+
+
+class ProblemSerializer(serializers.Serializer):
+    error = ErrorSerializer()
+
+
+class ToolQuery(serializers.Serializer):
+    format = serializers.ChoiceField(["openai", "anthropic"], required=False)
+
+
+class ToolSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    description = serializers.CharField()
+    input_schema = ObjectField()
+    asks = serializers.BooleanField(help_text="Whether a call waits for a person.")
+
+
+class GuideSerializer(serializers.Serializer):
+    connector = serializers.CharField()
+    name = serializers.CharField()
+    description = serializers.CharField()
+    guide = serializers.CharField()
+
+
+class UnavailableSerializer(ErrorSerializer):
+    connector = serializers.CharField()
+
+
+class ToolListSerializer(serializers.Serializer):
+    tools = ToolSerializer(many=True)
+    guides = GuideSerializer(many=True)
+    unavailable = UnavailableSerializer(many=True)
+
+
+class NewRunSerializer(StrictSerializer):
+    person = serializers.CharField(
+        required=False, allow_null=True, max_length=150, help_text="The username of who it is for."
+    )
+    label = serializers.CharField(required=False, allow_blank=True, max_length=200)  # type: ignore[assignment]
+
+
+class RunSerializer(serializers.ModelSerializer):
+    agent = serializers.CharField(source="agent.slug")
+    person = serializers.CharField(source="person.username", allow_null=True)
+
+    class Meta:
+        model = Run
+        fields = ["id", "agent", "person", "label", "automatic", "call_count", "created_at"]
+
+
+class TraceEntrySerializer(serializers.Serializer):
+    stage = serializers.CharField()
+    server = serializers.CharField()
+    tool = serializers.CharField()
+    input = serializers.CharField(help_text="The arguments, as JSON text.")
+    result = serializers.CharField()
+    ok = serializers.BooleanField()
+    ms = serializers.IntegerField()
+    call = serializers.UUIDField()
+    status = serializers.ChoiceField(Status.choices)
+
+
+class NewCallSerializer(StrictSerializer):
+    tool = serializers.CharField(max_length=200)
+    arguments = ObjectField(required=False, allow_null=True)
+    run = serializers.UUIDField(required=False, allow_null=True)
+    wait = WaitField(required=False, allow_null=True, help_text="Seconds to wait for it to end.")
+
+
+class WaitQuery(serializers.Serializer):
+    wait = WaitField(default=0)
+
+
+class FileSerializer(serializers.Serializer):
+    url = serializers.URLField()
+    size = serializers.IntegerField()
+
+
+class ApprovalLinkSerializer(serializers.Serializer):
+    id = serializers.UUIDField()
+    url = serializers.URLField()
+    expires_at = serializers.DateTimeField()
+
+
+class CallSerializer(serializers.Serializer):
+    id = serializers.UUIDField()
+    run = serializers.UUIDField(source="run_id")
+    tool = serializers.CharField(source="name")
+    status = serializers.ChoiceField(Status.choices)
+    result = StoredJSONField(source="result_json", allow_null=True, help_text="An MCP tool result.")
+    error = serializers.SerializerMethodField()
+    file = FileSerializer(allow_null=True)
+    approval = ApprovalLinkSerializer(allow_null=True)
+
+    @extend_schema_field(ErrorSerializer(allow_null=True))
+    def get_error(self, call: Call) -> dict[str, str] | None:
+        return {"code": call.error_code, "message": call.error_message} if call.error_code else None
+
+
+class ApprovalSerializer(serializers.ModelSerializer):
+    url = serializers.URLField()
+    status = serializers.ChoiceField(Decision.choices, source="state")
+    agent = serializers.CharField(source="requester.name")
+    person = serializers.CharField(source="person.username", allow_null=True)
+    connector = serializers.CharField(source="connector_name")
+    arguments = StoredJSONField(source="arguments_json")
+    decided_by = serializers.CharField(source="decided_by.username", allow_null=True)
+
+    class Meta:
+        model = Approval
+        fields = [
+            *("id", "url", "status", "agent", "person", "connector", "tool", "arguments"),
+            *("can_change_data", "created_at", "expires_at", "decided_by", "note"),
+        ]
+
+
+class DecisionSerializer(StrictSerializer):
+    note = serializers.CharField(
+        required=False, allow_blank=True, allow_null=True, max_length=MAX_NOTE_LENGTH
+    )

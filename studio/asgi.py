@@ -1,0 +1,33 @@
+"""The ASGI application: the API has a handler of its own, and Django's serves the pages."""
+
+import asyncio
+import os
+from typing import Any
+
+from django.core.asgi import get_asgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "studio.settings")
+pages = get_asgi_application()
+
+from studio.api.handler import ApiHandler  # noqa: E402  (needs the apps loaded)
+from studio.calls import endings  # noqa: E402
+
+api = ApiHandler()
+
+
+async def application(scope: Any, receive: Any, send: Any) -> None:
+    if scope["type"] == "lifespan":
+        await _lifespan(receive, send)
+    elif scope["path"].startswith("/api/"):
+        await api(scope, receive, send)
+    else:
+        await pages(scope, receive, send)
+
+
+async def _lifespan(receive: Any, send: Any) -> None:
+    await receive()
+    listener = asyncio.create_task(endings.listen())
+    await send({"type": "lifespan.startup.complete"})
+    await receive()
+    listener.cancel()
+    await send({"type": "lifespan.shutdown.complete"})

@@ -1,0 +1,52 @@
+"""An MCP server that costs next to nothing, so that the benchmark times Studio alone."""
+
+import asyncio
+import json
+import sys
+from typing import Any
+
+from aiohttp import web
+
+
+def _tool(name: str, *, read_only: bool, **numbers: str) -> dict[str, Any]:
+    properties = {key: {"type": kind} for key, kind in {"text": "string", **numbers}.items()}
+    schema = {"type": "object", "properties": properties, "required": list(properties)}
+    return {"name": name, "inputSchema": schema, "annotations": {"readOnlyHint": read_only}}
+
+
+CACHING = {"ttlMs": 0, "cacheScope": "private"}
+ANSWERS: dict[str, dict[str, Any]] = {
+    "server/discover": {
+        "supportedVersions": ["2026-07-28"],
+        "capabilities": {"tools": {}},
+        **CACHING,
+    },
+    "tools/list": {
+        "tools": [
+            _tool("echo", read_only=True),
+            _tool("write", read_only=False),
+            _tool("slow", read_only=True, ms="integer"),
+            _tool("big", read_only=True, size="integer"),
+        ],
+        **CACHING,
+    },
+}
+
+
+async def answer(request: web.Request) -> web.Response:
+    message = json.loads(await request.read())
+    if (result := ANSWERS.get(message["method"])) is None:
+        arguments = message["params"]["arguments"]
+        if "ms" in arguments:
+            await asyncio.sleep(arguments["ms"] / 1000)
+        text = arguments["text"].ljust(arguments.get("size", 0), ".")
+        result = {"content": [{"type": "text", "text": text}]}
+    return web.json_response(
+        {"jsonrpc": "2.0", "id": message["id"], "result": result | {"resultType": "complete"}}
+    )
+
+
+if __name__ == "__main__":
+    application = web.Application()
+    application.router.add_post("/mcp", answer)
+    web.run_app(application, host="127.0.0.1", port=int(sys.argv[1]), print=None, backlog=4096)

@@ -1,0 +1,9 @@
+from django.apps import AppConfig
+
+
+class CallsConfig(AppConfig):
+    name = "studio.calls"
+    verbose_name = "Activity"
+
+    def ready(self) -> None:
+        from studio.calls import actions  # noqa: F401  (listens for decisions)

@@ -1,0 +1,26 @@
+"""Telling the workers about queued calls. The message may arrive twice or never."""
+
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import timezone
+
+from studio.celery import app
+
+RESEND_AFTER = timedelta(seconds=10)
+
+
+def overdue_at() -> datetime:
+    return timezone.now() + RESEND_AFTER
+
+
+def after_commit(call_ids: list[UUID]) -> None:
+    def send() -> None:
+        app.send_task(
+            "studio.calls.tasks.run_calls", [[pk.hex for pk in call_ids]], ignore_result=True
+        )
+
+    if call_ids:
+        # If the broker is down, the calls are safe in their rows and the sweep sends them later.
+        transaction.on_commit(send, robust=True)

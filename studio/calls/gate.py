@@ -1,0 +1,122 @@
+"""The one gate. Every call passes it when it is made, and again just before it is sent."""
+
+import hashlib
+from difflib import get_close_matches
+from typing import Any
+
+from approvals import actions as approvals
+from approvals.models import Approval
+from connectors import catalog, jsontext, text
+from connectors.revision import Snapshot
+from studio.accounts.models import Person
+from studio.agents import callers
+from studio.agents.callers import Caller
+from studio.agents.toolset import Entry, Toolset
+from studio.calls.models import Call, Run, Status
+from studio.refusal import Refusal
+
+
+def judge(
+    caller: Caller,
+    name: str,
+    arguments: dict[str, Any],
+    *,
+    run: Run | None = None,
+    idempotency_key: str = "",
+) -> Call:
+    """An unsaved call that is queued, waiting or refused. `admission` saves it."""
+    key, toolset = caller.key, caller.toolset
+    call = Call(
+        key=key,
+        agent=key.agent,
+        person_id=run.person_id if run else key.person_id,
+        run_id=run.pk if run else None,
+        name=text.excerpt(name, 200),
+        tool=text.excerpt(name, 200),
+        arguments_json=jsontext.dumps(arguments),
+        status=Status.QUEUED,
+    )
+    if idempotency_key:
+        call.idempotency = _digest(key.agent_id, key.person_id, idempotency_key)
+        call.fingerprint = _digest(name, arguments, call.run_id)
+    try:
+        entry = _find(toolset, name)
+        call.version_id = entry.pinned.version.pk
+        call.connector_name, call.tool = entry.pinned.connector.name, entry.tool.name
+        _check_switches(entry)
+        _check_person(caller.snapshot, call)
+        if objection := entry.tool.schema.objection(call.arguments_json):
+            raise Refusal("invalid_arguments", f"The arguments do not fit the schema: {objection}")
+    except Refusal as refusal:
+        refuse(call, refusal)
+        return call
+    if entry.tool.ask:
+        call.status, call.approval = Status.WAITING, approval_for(call, entry)
+    call.repeatable = entry.tool.read_only and not entry.tool.ask
+    return call
+
+
+def judge_again(snapshot: Snapshot, call: Call) -> Entry:
+    """The tool as it binds now, in the version that the call was made with. Raises a Refusal."""
+    toolset = callers.recall(snapshot, call.key_id).toolset
+    pinned = call.version_id and snapshot.get(catalog.pinned, call.version_id)
+    deployed = toolset.entries.get(call.name)
+    if not pinned or not deployed or deployed.pinned.connector != pinned.connector:
+        raise Refusal("tool_disabled", "The agent no longer has this tool. Its owner can add it.")
+    entry = Entry(call.name, pinned, pinned.tools[call.tool], deployed.given)
+    _check_switches(entry)
+    _check_person(snapshot, call)
+    return entry
+
+
+def approval_for(call: Call, entry: Entry) -> Approval:
+    return approvals.ask(
+        requester_id=call.agent_id,
+        person_id=call.person_id,
+        connector_name=call.connector_name,
+        tool=call.tool,
+        tool_description=text.excerpt(entry.tool.description),
+        can_change_data=entry.tool.can_change_data,
+        arguments_json=call.arguments_json,
+    )
+
+
+def refuse(call: Call, refusal: Refusal) -> None:
+    """End a call that has not been saved yet."""
+    call.approval = None
+    for column, value in call.ending(Status.REFUSED, refusal.code, refusal.message).items():
+        setattr(call, column, value)
+
+
+def _find(toolset: Toolset, name: str) -> Entry:
+    if entry := toolset.entries.get(name):
+        return entry
+    name = text.excerpt(name, 100)
+    slug = name.partition("__")[0]
+    siblings = [
+        e.name for e in toolset.usable() if e.pinned.connector.slug == slug or e.tool.name == name
+    ]
+    close = get_close_matches(name, siblings, n=1, cutoff=0.5)
+    hint = f"Did you mean {close[0]}?" if close else "List the tools to see their names."
+    raise Refusal("unknown_tool", f"This agent has no tool named {name}. {hint}")
+
+
+def _check_switches(entry: Entry) -> None:
+    if entry.tool.gone:
+        raise Refusal("tool_gone", "The server no longer offers this tool.")
+    if not entry.usable:
+        what = "tool" if entry.pinned.connector.enabled else "connector"
+        raise Refusal("tool_disabled", f"This {what} is switched off. Its owner can switch it on.")
+
+
+def _check_person(snapshot: Snapshot, call: Call) -> None:
+    if call.person_id and not snapshot.get(_is_active, call.person_id):
+        raise Refusal("person_inactive", "The person that this run is for is deactivated.")
+
+
+def _is_active(_: Snapshot, person_id: int) -> bool:
+    return Person.objects.filter(pk=person_id, is_active=True).exists()
+
+
+def _digest(*values: Any) -> str:
+    return hashlib.sha256(jsontext.canonical(values).encode()).hexdigest()

@@ -1,0 +1,62 @@
+"""Doing database work in groups, so that calls which arrive together share a commit."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Generic, TypeVar
+
+from django.db import connection, transaction
+
+from connectors import loop
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+LARGEST_GROUP = 200
+_sqlite_writer = threading.RLock()
+
+
+@contextmanager
+def write_transaction() -> Iterator[None]:
+    """SQLite makes a second writer sleep and retry. Threads queue here instead."""
+    with _sqlite_writer if connection.vendor == "sqlite" else nullcontext(), transaction.atomic():
+        yield
+
+
+class Grouper(Generic[Item, Answer]):
+    """Runs `work` in a thread on whatever has queued up since it last ran. There is no timer.
+
+    `work` answers each item, in order, and must change nothing if it raises.
+    """
+
+    def __init__(self, work: Callable[[list[Item]], list[Answer]]) -> None:
+        self._work = work
+        self._queue: list[tuple[Item, asyncio.Future[Answer]]] = []
+        self._task: asyncio.Task[None] | None = None
+
+    async def __call__(self, item: Item) -> Answer:
+        answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        self._queue.append((item, answer))
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._drain())
+        return await answer
+
+    async def _drain(self) -> None:
+        while self._queue:
+            group, self._queue = self._queue[:LARGEST_GROUP], self._queue[LARGEST_GROUP:]
+            await self._run(group)
+
+    async def _run(self, group: list[tuple[Item, asyncio.Future[Answer]]]) -> None:
+        try:
+            answers = await loop.in_thread(self._work, [item for item, _ in group])
+        except Exception as error:
+            if len(group) > 1:  # One bad item must not fail the others.
+                for member in group:
+                    await self._run([member])
+            elif not group[0][1].done():
+                group[0][1].set_exception(error)
+            return
+        for (_, future), answer in zip(group, answers, strict=True):
+            if not future.done():
+                future.set_result(answer)

@@ -1,0 +1,152 @@
+from django.db import models
+from django.utils import timezone
+
+from approvals.models import Approval, new_id
+from connectors.models import Version
+from studio.accounts.models import Person
+from studio.agents.models import Agent, Key
+
+
+def _reach(key: Key) -> models.Q:
+    """A key sees what was done for its own person, or for nobody if it has none."""
+    own_agent = models.Q(agent=key.agent_id)
+    return own_agent if key.may_name_person else own_agent & models.Q(person=key.person_id)
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def reached_by(self, key: Key) -> "RunQuerySet":
+        return self.filter(_reach(key))
+
+
+class Run(models.Model):
+    """One conversation or job of an agent."""
+
+    id = models.UUIDField(primary_key=True, default=new_id, editable=False)
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="runs")
+    person = models.ForeignKey(Person, models.PROTECT, null=True, related_name="runs")
+    label = models.CharField(max_length=200, blank=True)
+    automatic = models.BooleanField(default=False)
+    call_count = models.PositiveIntegerField("calls", default=0)
+    created_at = models.DateTimeField("started", default=timezone.now)
+    last_call_at = models.DateTimeField("last call", default=timezone.now)
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        default_permissions = ("view",)
+
+    def __str__(self) -> str:
+        return self.label or f"Run {str(self.pk)[-8:]}"
+
+
+class Meter(models.Model):
+    """A key's use in the current minute, and its automatic run. Admission locks this row."""
+
+    key = models.OneToOneField(Key, models.CASCADE, primary_key=True)
+    minute_began = models.DateTimeField(default=timezone.now)
+    calls_this_minute = models.PositiveIntegerField(default=0)
+    automatic_run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.calls_this_minute} calls since {self.minute_began}"
+
+
+class Status(models.TextChoices):
+    WAITING = "waiting"
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    REFUSED = "refused"
+    DENIED = "denied"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+    UNKNOWN = "unknown"
+
+
+OPEN = (Status.WAITING, Status.QUEUED, Status.RUNNING)
+
+
+class CallQuerySet(models.QuerySet["Call"]):
+    def reached_by(self, key: Key) -> "CallQuerySet":
+        return self.filter(_reach(key))
+
+
+class Call(models.Model):
+    """One use of one tool. What is sent, where and for whom is fixed when the row is made."""
+
+    id = models.UUIDField(primary_key=True, default=new_id, editable=False)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="calls")
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="+")
+    person = models.ForeignKey(Person, models.PROTECT, null=True, related_name="+", db_index=False)
+    key = models.ForeignKey(Key, models.PROTECT, related_name="+", db_index=False)
+    version = models.ForeignKey(Version, models.SET_NULL, null=True, related_name="+")
+    name = models.TextField()  # As the agent spelled it.
+    # Copies, so that the record outlives the connector.
+    connector_name = models.CharField("connector", max_length=100, blank=True)
+    tool = models.TextField()
+    # True only for a read that nobody was asked about. Anything else is sent at most once.
+    repeatable = models.BooleanField(default=False)
+    approval = models.ForeignKey(
+        Approval, models.PROTECT, null=True, related_name="+", db_index=False
+    )
+    idempotency = models.CharField(max_length=64, blank=True)
+    fingerprint = models.CharField(max_length=64, blank=True)
+
+    status = models.CharField(max_length=10, choices=Status)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    # While queued or running: when the sweep should take it to have been lost.
+    overdue_at = models.DateTimeField(null=True)
+    created_at = models.DateTimeField("made", default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+    ms = models.PositiveIntegerField(default=0)  # Spent with the server.
+    error_code = models.CharField(max_length=40, blank=True)
+    error_message = models.TextField(blank=True)
+    error_detail = models.TextField(blank=True)  # For staff only: it may name hosts.
+    # Last, because SQLite reads through a long value to get at the columns after it.
+    arguments_json = models.TextField()
+    result_json = models.TextField(blank=True)
+
+    objects = CallQuerySet.as_manager()
+
+    class Meta:
+        default_permissions = ("view",)
+        # Partial, so that they hold only the few rows that they are about.
+        indexes = [
+            models.Index(
+                "overdue_at", name="call_overdue", condition=models.Q(overdue_at__isnull=False)
+            )
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                "approval", name="call_approval", condition=models.Q(approval__isnull=False)
+            ),
+            models.UniqueConstraint(
+                "idempotency", name="call_idempotency", condition=models.Q(idempotency__gt="")
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.connector_name} · {self.tool}" if self.connector_name else self.tool
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in OPEN
+
+    def ending(
+        self, status: Status, code: str = "", message: str = "", detail: str = ""
+    ) -> dict[str, object]:
+        """The columns that end this call."""
+        if message and self.connector_name:
+            message = f"{self.connector_name} ({self.tool}): {message}"
+        return {
+            "status": status,
+            "ended_at": timezone.now(),
+            "overdue_at": None,
+            "error_code": code,
+            "error_message": message,
+            "error_detail": detail,
+        }

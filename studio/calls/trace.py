@@ -1,0 +1,26 @@
+"""A call as an entry of its run's trace."""
+
+from typing import Any
+
+from connectors import jsontext, results
+from studio.calls.models import Call, Status
+
+
+def result_text(call: Call) -> str:
+    if call.error_message:
+        return call.error_message
+    return results.as_text(jsontext.loads(call.result_json)) if call.result_json else ""
+
+
+def entry(call: Call) -> dict[str, Any]:
+    return {
+        "stage": "tool",
+        "server": call.connector_name,
+        "tool": call.tool,
+        "input": call.arguments_json,
+        "result": result_text(call),
+        "ok": call.status == Status.SUCCEEDED,
+        "ms": call.ms,
+        "call": call.pk,
+        "status": call.status,
+    }

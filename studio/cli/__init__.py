@@ -1,0 +1,20 @@
+"""The `studio` command. Django is loaded only once a command's arguments have been read."""
+
+import click
+
+from studio.cli import bench, configuration, credentials, servers
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="connector-studio")
+def main() -> None:
+    """Connector Studio. Data is kept in STUDIO_HOME, by default ~/.connector-studio."""
+
+
+for command in (
+    *(servers.start, servers.web, servers.worker, servers.scheduler),
+    *(configuration.apply, configuration.export, configuration.refresh),
+    *(credentials.key, credentials.token, credentials.invite),
+    bench.bench,
+):
+    main.add_command(command)

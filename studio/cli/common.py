@@ -1,0 +1,34 @@
+import os
+from difflib import get_close_matches
+from typing import Any
+
+import click
+
+
+def load_studio() -> None:
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+    from django.db import OperationalError
+
+    os.environ["DJANGO_SETTINGS_MODULE"] = "studio.settings"
+    try:
+        django.setup()
+        from studio.database import migrate_if_needed
+
+        migrate_if_needed()
+    except OperationalError as error:
+        raise click.ClickException(f"The database cannot be used: {error}") from None
+    except (ImproperlyConfigured, OSError, ValueError) as error:
+        raise click.ClickException(f"Studio cannot start with these settings: {error}") from None
+
+
+def find(label: str, field: str, value: str) -> Any:
+    """The row of a model, such as "agents.Agent", or an error that names the closest one."""
+    from django.apps import apps
+
+    model = apps.get_model(label)
+    if found := model.objects.filter(**{field: value}).first():
+        return found
+    close = get_close_matches(value, list(model.objects.values_list(field, flat=True)), n=1)
+    hint = f" Did you mean {close[0]}?" if close else ""
+    raise click.ClickException(f"There is no {model._meta.verbose_name} named {value}.{hint}")

@@ -1,0 +1,58 @@
+"""Commands that read and change the set-up."""
+
+from typing import BinaryIO
+
+import click
+
+from studio.cli.common import find, load_studio
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"))
+@click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+def apply(file: BinaryIO, dry_run: bool) -> None:
+    """Make the set-up match a YAML or JSON file, all or nothing. Use - for standard input."""
+    load_studio()
+    from studio.config import applying, document
+
+    try:
+        report = applying.apply(document.read(file.read()), dry_run=dry_run)
+    except document.Invalid as invalid:
+        lines = [f"{file.name} was not applied.", *invalid.problems]
+        raise click.ClickException("\n  ".join(lines)) from None
+    for warning in report.warnings:
+        click.echo(f"Warning: {warning}", err=True)
+    click.echo("\n".join(report.changes) or "Nothing to change.")
+    if dry_run and report.changes:
+        click.echo("This was a dry run. Nothing was saved.")
+
+
+@click.command()
+def export() -> None:
+    """Print the set-up in the form that apply reads, with ${REFERENCES} for secrets."""
+    load_studio()
+    from studio.config import exporting
+
+    click.echo(exporting.export().encode(), nl=False)
+
+
+@click.command()
+@click.argument("slug", metavar="CONNECTOR")
+def refresh(slug: str) -> None:
+    """Read a server's tools again. Agents get the changes once they are saved."""
+    load_studio()
+    from connectors import actions, compare, discovery, tools
+
+    version = find("connectors.Connector", "slug", slug).latest
+    [found] = discovery.look_now([(version, actions.stored_secrets(version))])
+    discovery.record(version, found)
+    if found.failure:
+        raise click.ClickException(f"{slug}: {found.failure.detail} ({found.failure.code})")
+    for reason in found.skipped:
+        click.echo(f"Warning: skipped {reason}", err=True)
+    click.echo(f"{slug} offers {len(found.listing or [])} tools.")
+    changes = compare.tools(version.tools, tools.merge(version.tools, found.listing))
+    for change in changes:
+        click.echo(f"  {change.subject}: {change.summary}")
+    if changes and version.tools:
+        click.echo("Agents get these once you save the tool settings, or run studio apply.")

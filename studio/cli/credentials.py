@@ -1,0 +1,58 @@
+"""Commands that print a credential, and nothing else, on standard output."""
+
+from typing import Any
+
+import click
+
+from studio.cli.common import find, load_studio
+
+
+@click.command()
+@click.argument("agent")
+@click.option("--person", metavar="USERNAME", help="The person that the key acts for.")
+@click.option("--may-name-person", is_flag=True, help="Let the key start runs for anyone.")
+@click.option("--label", default="", help="A reminder of where the key is used.")
+def key(agent: str, person: str | None, may_name_person: bool, label: str) -> None:
+    """Print a new key for an agent."""
+    load_studio()
+    from django.core.exceptions import ValidationError
+
+    from studio.agents.actions import issue_key
+
+    try:
+        secret = issue_key(
+            find("agents.Agent", "slug", agent),
+            person=_active_person(person) if person is not None else None,
+            label=label,
+            may_name_person=may_name_person,
+        )
+    except ValidationError as error:
+        raise click.ClickException(" ".join(error.messages)) from None
+    click.echo(secret)
+
+
+@click.command()
+@click.argument("username")
+def token(username: str) -> None:
+    """Print a new personal API token, for deciding approvals."""
+    load_studio()
+    from studio.accounts.models import PersonalToken
+
+    click.echo(PersonalToken(person=_active_person(username)).issue())
+
+
+@click.command()
+@click.argument("username")
+def invite(username: str) -> None:
+    """Print a one-time link with which a person sets their password."""
+    load_studio()
+    from studio.accounts.actions import invitation_link
+
+    click.echo(invitation_link(_active_person(username)))
+
+
+def _active_person(username: str) -> Any:
+    person = find("accounts.Person", "username", username)
+    if not person.is_active:
+        raise click.ClickException(f"{username} is deactivated.")
+    return person

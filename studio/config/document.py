@@ -1,0 +1,110 @@
+"""Reading a configuration file into plain data, and pointing at places in it."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import yaml
+
+from connectors import strict
+from connectors.strict import Place
+
+MAX_VALUES = 500_000  # Aliases can make a small file stand for billions.
+MAX_DEPTH = 32
+REFERENCE = re.compile(r"\$\$\{|\$\{(\w*)(\}?)")
+
+
+class Invalid(Exception):
+    def __init__(self, problems: list[str]) -> None:
+        super().__init__(problems)
+        self.problems = problems
+
+
+class Document:
+    """Every scalar is kept as typed. So `no` can be a name, and `0123` a secret."""
+
+    def __init__(self, root: yaml.Node | None, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+        self._lines: dict[Place, int] = {}
+        self._problems: list[tuple[Place, str]] = []
+        self._values = 0
+        self.data = (root and self._plain(root, ())) or {}
+        if self._problems:
+            raise self.invalid(self._problems)
+
+    def invalid(self, problems: Iterable[tuple[Place, str]]) -> Invalid:
+        return Invalid([f"{self._where(place)}: {message}" for place, message in problems])
+
+    def _where(self, place: Place) -> str:
+        known = place
+        while known and known not in self._lines:
+            known = known[:-1]
+        return f"line {self._lines.get(known, 1)}, {strict.spell(place) or 'the file'}"
+
+    def _plain(self, node: yaml.Node, place: Place) -> Any:
+        self._lines.setdefault(place, node.start_mark.line + 1)
+        self._values += 1
+        if self._values > MAX_VALUES or len(place) > MAX_DEPTH:
+            raise Invalid(
+                [f"The file has over {MAX_VALUES:,} values, or is over {MAX_DEPTH} deep."]
+            )
+        if not node.tag.startswith("tag:yaml.org,2002:"):
+            self._problems.append((place, "A value that starts with ! needs quotes."))
+        if isinstance(node, yaml.SequenceNode):
+            return [self._plain(item, (*place, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, place)
+        if node.tag.endswith(":null"):
+            return None
+        return REFERENCE.sub(lambda match: self._expand(match, place), node.value)
+
+    def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                self._problems.append((place, "A key must be plain text. Are quotes missing?"))
+                continue
+            here = (*place, key.value)
+            if key.tag.endswith(":merge"):
+                for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    inherited = self._plain(source, here)
+                    merged = (inherited if isinstance(inherited, dict) else {"<<": ""}) | merged
+                continue
+            self._lines[here] = key.start_mark.line + 1
+            if key.value in own:
+                self._problems.append((here, "This key appears twice."))
+            own[key.value] = self._plain(value, here)
+        # A key with nothing after it says as little as one left out. A tool's name is the
+        # exception: naming it is what switches it on.
+        empty: Any = {} if place[-1:] == ("tools",) else None
+        pairs = ((key, empty if value is None else value) for key, value in (merged | own).items())
+        return {key: value for key, value in pairs if value is not None}
+
+    def _expand(self, match: re.Match[str], place: Place) -> str:
+        if match[0] == "$${":
+            return "${"
+        if not (match[1] and match[2]):
+            problem = "Write a reference as ${NAME}, and a plain ${ as $${."
+        elif not (value := self._environment.get(match[1])):
+            problem = f"The environment variable {match[1]} is not set, or is empty."
+        else:
+            return value
+        self._problems.append((place, problem))
+        return ""
+
+
+def read(content: bytes) -> Document:
+    """Read a file for `studio apply`, the only reader that expands ${REFERENCES}."""
+    try:
+        return Document(yaml.compose(content, yaml.CSafeLoader), os.environ)
+    except yaml.MarkedYAMLError as error:
+        # Not the error's own text, which quotes the line and could show a secret.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        context = f" ({error.context})" if error.context else ""
+        raise Invalid([f"line {line}: This is not valid YAML: {error.problem}{context}."]) from None
+    except yaml.YAMLError:
+        raise Invalid(
+            ["The file is not plain text in UTF-8 or UTF-16. Save it as UTF-8."]
+        ) from None

@@ -1,0 +1,93 @@
+"""Writing the set-up as a configuration file."""
+
+import re
+from typing import Any
+
+import yaml
+
+from connectors.models import Connector
+from connectors.signin import METHODS
+from studio.accounts.models import Person
+from studio.agents.models import Agent
+
+
+class Reference(str):
+    """Text that is meant to be expanded. In all other text, ${ is escaped."""
+
+
+class Dumper(yaml.SafeDumper):
+    def represent_data(self, data: Any) -> yaml.Node:
+        if isinstance(data, str):
+            data = str(data) if isinstance(data, Reference) else data.replace("${", "$${")
+        return super().represent_data(data)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def export() -> str:
+    variables: set[str] = set()
+    agents = Agent.objects.select_related("owner").prefetch_related(
+        "approvers", "attachments__connector"
+    )
+    file = {
+        "people": [
+            {"username": person.username, "email": person.email, "staff": person.is_staff}
+            for person in Person.objects.all()
+        ],
+        "connectors": [
+            _connector(connector, variables)
+            for connector in Connector.objects.select_related("current").order_by("slug")
+        ],
+        "agents": [_agent(agent) for agent in agents.order_by("slug")],
+    }
+    return yaml.dump(file, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=100)
+
+
+def _connector(connector: Connector, variables: set[str]) -> dict[str, Any]:
+    def reference(key: str) -> str:
+        name = re.sub(r"[^A-Z0-9]", "_", f"{connector.slug}_{key}".upper())
+        while name in variables:  # Two secrets must never share a variable.
+            name += "_"
+        variables.add(name)
+        return Reference(f"${{{name}}}")
+
+    version = connector.latest
+    switches = {
+        tool.name: {"enabled": tool.enabled, "ask": tool.ask}
+        for tool in version.tools
+        if not tool.gone
+    }
+    return {
+        "slug": connector.slug,
+        "kind": "mcp",
+        "name": connector.name,
+        "description": connector.description,
+        "guide": version.guide,
+        "enabled": connector.enabled,
+        "url": version.url,
+        "transport": version.transport,
+        "timeout": version.timeout,
+        "allow_http": version.allow_http,
+        "signin": {
+            "method": version.signin,
+            **METHODS[version.signin].write(version.signin_options, reference),
+        },
+        "tools": switches or version.presets,
+    }
+
+
+def _agent(agent: Agent) -> dict[str, Any]:
+    attachments = sorted(agent.attachments.all(), key=lambda attachment: attachment.connector.slug)
+    return {
+        "slug": agent.slug,
+        "name": agent.name,
+        "enabled": agent.enabled,
+        "owner": agent.owner.username if agent.owner else "",
+        "approvers": [person.username for person in agent.approvers.all()],
+        "rate_limit": agent.rate_limit,
+        "connectors": [
+            a.connector.slug if a.tools is None else {"slug": a.connector.slug, "tools": a.tools}
+            for a in attachments
+        ],
+    }

@@ -1,0 +1,101 @@
+"""The keys of the configuration file."""
+
+from typing import Any
+
+from django.contrib.auth.validators import UnicodeUsernameValidator
+from rest_framework import serializers
+
+from connectors.egress.urls import validate_url
+from connectors.models import MAX_TIMEOUT, Endpoint, validate_slug
+from connectors.strict import StrictSerializer
+
+
+def slug_field() -> serializers.CharField:
+    return serializers.CharField(max_length=40, validators=[validate_slug])
+
+
+def choice(*choices: str) -> serializers.ChoiceField:
+    message = f'This release does not support "{{input}}". Use {" or ".join(choices)}.'
+    return serializers.ChoiceField(
+        choices, required=False, error_messages={"invalid_choice": message}
+    )
+
+
+class PersonEntry(StrictSerializer):
+    username = serializers.CharField(max_length=150, validators=[UnicodeUsernameValidator()])
+    email = serializers.EmailField(required=False, allow_blank=True, max_length=254)
+    staff = serializers.BooleanField(required=False)
+
+
+class Switches(StrictSerializer):
+    enabled = serializers.BooleanField(required=False)
+    ask = serializers.BooleanField(required=False)
+
+
+class ConnectorEntry(StrictSerializer):
+    not_built = ("method", "wait", "read_only", "ask", "parameters")
+
+    slug = slug_field()
+    kind = choice("mcp")
+    name = serializers.CharField(required=False, max_length=100)
+    description = serializers.CharField(required=False, allow_blank=True)
+    guide = serializers.CharField(required=False, allow_blank=True)
+    enabled = serializers.BooleanField(required=False)
+    # Needed for a new connector only; `applying` checks that.
+    url = serializers.CharField(required=False, max_length=2000, validators=[validate_url])
+    transport = choice(*Endpoint.Transport.values)
+    timeout = serializers.IntegerField(required=False, min_value=1, max_value=MAX_TIMEOUT)
+    allow_http = serializers.BooleanField(required=False)
+    signin = serializers.DictField(required=False)  # Its method reads the rest.
+    tools = serializers.DictField(required=False, child=Switches())
+
+
+class AttachmentEntry(StrictSerializer):
+    slug = serializers.CharField()
+    tools = serializers.ListField(
+        required=False, child=serializers.CharField(trim_whitespace=False)
+    )
+
+    def to_internal_value(self, data: Any) -> Any:
+        return super().to_internal_value({"slug": data} if isinstance(data, str) else data)
+
+
+class AgentEntry(StrictSerializer):
+    not_built = ("plan", "rules")
+
+    slug = slug_field()
+    name = serializers.CharField(required=False, max_length=100)
+    enabled = serializers.BooleanField(required=False)
+    owner = serializers.CharField(required=False, allow_blank=True)
+    approvers = serializers.ListField(required=False, child=serializers.CharField())
+    rate_limit = serializers.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
+    connectors = AttachmentEntry(required=False, many=True)
+
+    def validate_connectors(self, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return _distinct(entries, "slug")
+
+
+class File(StrictSerializer):
+    not_built = ("plans", "organisation")
+
+    people = PersonEntry(required=False, many=True)
+    connectors = ConnectorEntry(required=False, many=True)
+    agents = AgentEntry(required=False, many=True)
+
+    def validate_people(self, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return _distinct(entries, "username")
+
+    def validate_connectors(self, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return _distinct(entries, "slug")
+
+    def validate_agents(self, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return _distinct(entries, "slug")
+
+
+def _distinct(entries: list[dict[str, Any]], key: str) -> list[dict[str, Any]]:
+    seen = set()
+    for index, entry in enumerate(entries):
+        if entry[key] in seen:
+            raise serializers.ValidationError({index: {key: f"{entry[key]} appears twice."}})
+        seen.add(entry[key])
+    return entries

@@ -1,0 +1,34 @@
+"""For load balancers and start-up scripts. Neither needs a sign-in."""
+
+from django.db import DatabaseError
+from django.http import HttpRequest, JsonResponse
+from kombu.exceptions import OperationalError
+
+from connectors import revision
+from studio.celery import app
+
+
+def alive(request: HttpRequest) -> JsonResponse:
+    return JsonResponse({"alive": True})
+
+
+def ready(request: HttpRequest) -> JsonResponse:
+    checks = {"database": _database_answers(), "broker": _broker_answers()}
+    return JsonResponse(checks, status=200 if all(checks.values()) else 503)
+
+
+def _database_answers() -> bool:
+    try:
+        revision.current()
+    except DatabaseError:
+        return False
+    return True
+
+
+def _broker_answers() -> bool:
+    try:
+        with app.connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+    except OperationalError:
+        return False
+    return True

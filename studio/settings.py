@@ -1,0 +1,209 @@
+"""Settings. Everything that differs between deployments comes from the environment."""
+
+import secrets
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+from cryptography.fernet import Fernet
+
+from studio import home
+
+env = environ.Env()
+
+# Where Studio lives
+
+STUDIO_URL: str = (env.str("STUDIO_URL", "") or home.remembered_url()).rstrip("/")
+REDIS_URL: str = env.str("REDIS_URL", "")
+STUDIO_DEV_UPSTREAMS: set[str] = {
+    pair.strip().lower() for pair in env.list("STUDIO_DEV_UPSTREAMS", default=[])
+}
+
+SECRET_KEY = env.str("STUDIO_SECRET_KEY", "") or home.kept_value(
+    "secret.key", lambda: secrets.token_urlsafe(50)
+)
+STUDIO_ENCRYPTION_KEY: str = env.str("STUDIO_ENCRYPTION_KEY", "") or home.kept_value(
+    "encryption.key", lambda: Fernet.generate_key().decode()
+)
+
+DATABASES: dict[str, dict[str, Any]]
+if env.str("DATABASE_URL", ""):
+    DATABASES = {"default": env.db("DATABASE_URL")}
+else:
+    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": home.database_file()}}
+
+_database = DATABASES["default"]
+if _database["ENGINE"].endswith("sqlite3"):
+    _database["CONN_MAX_AGE"] = None
+    _database["OPTIONS"] = {
+        # FULL: "running" must be on disk before a write is sent, even if the power then fails.
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+    }
+else:
+    _database["CONN_HEALTH_CHECKS"] = True
+    _database.setdefault("OPTIONS", {})["pool"] = {
+        "min_size": 2,
+        "max_size": env.int("STUDIO_DATABASE_CONNECTIONS", 16),
+    }
+
+# The network rules never let a connector reach these.
+STUDIO_OWN_HOSTS: list[str] = [
+    host
+    for host in (urlsplit(STUDIO_URL).hostname, urlsplit(REDIS_URL).hostname, _database.get("HOST"))
+    if host and not host.startswith("/")
+]
+
+# Limits
+
+STUDIO_REQUEST_SECONDS: int = env.int("STUDIO_REQUEST_SECONDS", 30)
+STUDIO_TEST_SECONDS: int = env.int("STUDIO_TEST_SECONDS", 20)
+STUDIO_APPROVAL_SECONDS: int = env.int("STUDIO_APPROVAL_SECONDS", 30 * 60)
+STUDIO_MAX_CREDENTIALS: int = env.int("STUDIO_MAX_CREDENTIALS", 12)
+STUDIO_MAX_ENABLED_TOOLS: int = env.int("STUDIO_MAX_ENABLED_TOOLS", 64)
+STUDIO_MAX_LISTED_TOOLS: int = env.int("STUDIO_MAX_LISTED_TOOLS", 5000)
+STUDIO_MAX_RESULT_BYTES: int = env.int("STUDIO_MAX_RESULT_BYTES", 25 * 2**20)
+STUDIO_MAX_RUN_CALLS: int = env.int("STUDIO_MAX_RUN_CALLS", 200)
+STUDIO_RATE_LIMIT: int = env.int("STUDIO_RATE_LIMIT", 6000)
+STUDIO_MAX_WAITING_APPROVALS: int = env.int("STUDIO_MAX_WAITING_APPROVALS", 1000)
+STUDIO_MAX_REQUEST_BYTES: int = env.int("STUDIO_MAX_REQUEST_BYTES", 4 * 2**20)
+STUDIO_MAX_REQUEST_DEPTH: int = env.int("STUDIO_MAX_REQUEST_DEPTH", 64)
+
+# Django
+
+INSTALLED_APPS = [
+    "studio",  # First, so that its templates override the admin's.
+    "studio.accounts",
+    "studio.agents",
+    "studio.calls",
+    "approvals",
+    "connectors",
+    "connectors.egress",
+    "connectors.vault",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django_htmx",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "studio.accounts.middleware.sign_in_again",
+]
+ROOT_URLCONF = "studio.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # A checkout keeps the templates at its top. The wheel puts them in the `studio` app.
+        "DIRS": [
+            folder
+            for folder in [Path(__file__).parent.with_name("templates")]
+            if folder.with_name("manage.py").exists()
+        ],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+SERVESTATIC_USE_FINDERS = True  # No collectstatic step.
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = env.str("STUDIO_TIME_ZONE", "UTC")
+USE_I18N = False
+# The set-up page posts three fields for each tool.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 3 * STUDIO_MAX_LISTED_TOOLS + 1000
+
+AUTH_USER_MODEL = "accounts.Person"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "inbox"
+
+ALLOWED_HOSTS = [urlsplit(STUDIO_URL).hostname, "127.0.0.1", "localhost", "[::1]"]
+CSRF_TRUSTED_ORIGINS = [STUDIO_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = STUDIO_URL.startswith("https:")
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+        "object-src": ["'none'"],
+    }
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        # These quote addresses and what servers said, which can hold a credential.
+        **{name: {"level": "CRITICAL"} for name in ("mcp", "client", "httpx2")},
+    },
+}
+
+# The API
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "DEFAULT_PARSER_CLASSES": ["studio.api.formats.ExactJSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["studio.api.formats.ExactJSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "studio.api.formats.AlwaysJSON",
+    "DEFAULT_SCHEMA_CLASS": "studio.api.schema.AutoSchema",
+    "EXCEPTION_HANDLER": "studio.api.errors.handle",
+    "URL_FORMAT_OVERRIDE": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Connector Studio",
+    "DESCRIPTION": "Agents list and call tools. People decide the calls that need approval.",
+    "VERSION": "1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_URLCONF": "studio.api.urls",
+    "ENUM_NAME_OVERRIDES": {
+        "CallStatus": "studio.calls.models.Status",
+        "ApprovalStatus": "approvals.models.Status",
+    },
+}
+
+# Celery
+
+CELERY_BROKER_URL = REDIS_URL or "memory://localhost/"
+CELERY_BROKER_TRANSPORT = None if REDIS_URL else "studio.broker:Transport"
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_TASK_PUBLISH_RETRY = False  # The sweep sends again what the broker missed.
+CELERY_WORKER_POOL = "threads"
+CELERY_WORKER_CONCURRENCY = 4
+# Tasks only hand work to the event loop. With a prefetch limit, the threads pool would stall
+# until the consumer next wakes to acknowledge them.
+CELERY_WORKER_PREFETCH_MULTIPLIER = 0
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_IMPORTS = ["studio.calls.tasks", "connectors.tasks"]
+CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
+CELERY_BEAT_SCHEDULE = {
+    task: {"task": task, "schedule": seconds, "options": {"expires": 30}}
+    for task, seconds in {"studio.calls.tasks.sweep": 2, "connectors.tasks.sweep": 5}.items()
+}

@@ -1,0 +1,15 @@
+from django.contrib import admin
+from django.urls import include, path
+from django.views.generic import RedirectView
+
+from studio import health
+
+urlpatterns = [
+    path("", RedirectView.as_view(pattern_name="inbox")),
+    path("", include("studio.accounts.urls")),
+    path("inbox/", include("approvals.urls")),
+    path("admin/login/", RedirectView.as_view(pattern_name="login", query_string=True)),
+    path("admin/", admin.site.urls),
+    path("healthz", health.alive),
+    path("readyz", health.ready),
+]
