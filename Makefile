@@ -12,6 +12,11 @@ test: $(VENV)/installed-dev
 	@command -v chromium >/dev/null || $(BIN)/playwright install chromium || echo "No Chromium: browser tests will be skipped."
 	@! command -v npm >/dev/null || $(MAKE) --no-print-directory tests/outside/node_modules
 	$(BIN)/pytest $(ARGS)
+ifdef TEST_DATABASE_URL
+	TEST_BACKEND=production $(BIN)/pytest $(ARGS)
+else
+	@echo "To also test on PostgreSQL and Redis, set TEST_DATABASE_URL and TEST_REDIS_URL."
+endif
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

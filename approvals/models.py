@@ -113,7 +113,7 @@ class Approval(models.Model):
         return f"{self.connector_name} · {self.tool}"
 
     def get_absolute_url(self) -> str:
-        return reverse("approval", args=[self.pk])
+        return reverse("approval", settings.ROOT_URLCONF, args=[self.pk])
 
     @property
     def url(self) -> str:

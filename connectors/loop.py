@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 _starting = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
-_unfinished: set[futures.Future[Any]] = set()
+_unfinished: dict[futures.Future[Any], bool] = {}  # Whether each must finish.
 _database_threads = futures.ThreadPoolExecutor(4, "database")
 
 
@@ -24,16 +24,19 @@ def run(work: Coroutine[Any, Any, T]) -> T:
     return asyncio.run_coroutine_threadsafe(work, _running_loop()).result()
 
 
-def spawn(work: Coroutine[Any, Any, None]) -> None:
+def spawn(work: Coroutine[Any, Any, None], *, must_finish: bool = False) -> None:
     """Start the work on the loop. No thread waits for it."""
     future = asyncio.run_coroutine_threadsafe(work, _running_loop())
-    _unfinished.add(future)
+    _unfinished[future] = must_finish
     future.add_done_callback(_finished)
 
 
 def drain() -> None:
-    """Wait for spawned work, all of which has a time limit of its own."""
-    futures.wait(_unfinished.copy())
+    """Wait for the work that must finish, which has a time limit of its own. Cancel the rest."""
+    unfinished = _unfinished.copy()
+    futures.wait([future for future, must_finish in unfinished.items() if must_finish])
+    for future in unfinished:
+        future.cancel()
 
 
 async def in_thread(work: Callable[..., T], *arguments: Any) -> T:
@@ -58,6 +61,6 @@ def _running_loop() -> asyncio.AbstractEventLoop:
 
 
 def _finished(future: futures.Future[Any]) -> None:
-    _unfinished.discard(future)
+    del _unfinished[future]
     if not future.cancelled() and (error := future.exception()):
         logger.error("Background work failed", exc_info=error)

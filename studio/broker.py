@@ -20,11 +20,11 @@ class Transport(memory.Transport):
     Channel = Channel
     cycle: Any
 
-    def drain_events(self, connection: Any, timeout: float | None = None, **_: Any) -> None:
+    def drain_events(self, connection: Any, **_: Any) -> None:
         while True:
             _arrived.clear()
             with suppress(Empty):
                 self.cycle.get(self._deliver)
                 return
-            if not _arrived.wait(timeout):
+            if not _arrived.wait(0.2):  # The worker looks for a stop signal in between.
                 raise TimeoutError

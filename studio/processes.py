@@ -10,7 +10,7 @@ from typing import Any
 
 import uvicorn
 from celery import beat
-from celery.worker import WorkController
+from celery.worker import WorkController, state
 from django.urls import get_resolver
 
 from connectors import loop
@@ -53,14 +53,16 @@ def worker() -> Iterator[None]:
     from connectors.mcp import sessions
 
     app.loader.import_default_modules()
-    controller: Any = WorkController(
+    controller = WorkController(
         app=app, without_gossip=True, without_mingle=True, without_heartbeat=True
     )
-    threading.Thread(target=controller.start, name="worker", daemon=True).start()
+    thread = threading.Thread(target=controller.start, name="worker", daemon=True)
+    thread.start()
     try:
         yield
     finally:
-        controller.pool.stop()
+        state.should_stop = 0  # What Celery's own signal handler sets: an exit code.
+        thread.join(10)
         loop.drain()
         loop.run(sessions.close_all())
 
@@ -69,7 +71,10 @@ def worker() -> Iterator[None]:
 def scheduler() -> Iterator[None]:
     service: Any = beat.EmbeddedService(app, thread=True, max_interval=1)
     service.start()
-    yield
+    try:
+        yield
+    finally:
+        service.service.stop()
 
 
 def wait_for_stop_signal() -> None:

@@ -1,6 +1,7 @@
 """Settings. Everything that differs between deployments comes from the environment."""
 
 import secrets
+import sys
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -35,6 +36,8 @@ else:
 
 _database = DATABASES["default"]
 if _database["ENGINE"].endswith("sqlite3"):
+    # DRF imports the PostgreSQL driver just to see whether it is there, which costs 10 MB.
+    sys.modules.setdefault("psycopg", None)  # type: ignore[arg-type]
     _database["CONN_MAX_AGE"] = None
     _database["OPTIONS"] = {
         # FULL: "running" must be on disk before a write is sent, even if the power then fails.

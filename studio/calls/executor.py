@@ -39,7 +39,7 @@ class Job:
 def execute(call_ids: list[str]) -> None:
     """Each call goes its own way on the event loop, so a slow one holds back no other."""
     if jobs := _claim(call_ids):
-        loop.spawn(_perform_all(jobs))
+        loop.spawn(_perform_all(jobs), must_finish=True)
 
 
 def _claim(call_ids: list[str]) -> list[Job]:

@@ -1,0 +1,60 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from django.conf import settings
+from django.test import Client
+from playwright.sync_api import expect, sync_playwright
+
+expect.set_options(timeout=15_000)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with sync_playwright() as playwright:
+        program = shutil.which("chromium") or playwright.chromium.executable_path
+        if not Path(program).exists():
+            pytest.skip("Needs Chromium.")
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+
+
+@pytest.fixture
+def visit(browser, studio):
+    """Opens a page as a person. A script error or a breach of the content policy fails the test."""
+    contexts, problems = [], []
+
+    def visit(path, person=None):
+        contexts.append(context := browser.new_context(base_url=settings.STUDIO_URL))
+        if person:
+            client = Client()
+            client.force_login(person)
+            cookie = {"name": "sessionid", "value": client.cookies["sessionid"].value}
+            context.add_cookies([{**cookie, "url": settings.STUDIO_URL}])
+        page = context.new_page()
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on(
+            "console", lambda line: "Content Security" in line.text and problems.append(line.text)
+        )
+        page.goto(path)
+        return page
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert problems == []
+
+
+@pytest.fixture
+def look():
+    """Checks that a page fits a phone. With SCREENSHOTS=folder, also saves pictures of it."""
+
+    def look(page, name):
+        for width, scheme in ((390, "dark"), (1280, "light")):
+            page.set_viewport_size({"width": width, "height": 800})
+            page.emulate_media(color_scheme=scheme)
+            if folder := os.environ.get("SCREENSHOTS"):
+                page.screenshot(path=f"{folder}/{name}-{width}.png", full_page=True)
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+    return look

@@ -1,0 +1,79 @@
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+pytestmark = pytest.mark.once
+
+
+def test_arguments_are_shown_whole_and_as_text(world, visit, look):
+    arguments = {
+        "customer_id": "C-101",
+        "amount": 180.5,
+        "reason": "Twice.\n<img src=x onerror=alert(1)> pay\u202etxt.exe\u200b\0\ud800\U000e0041",
+        "flags": ["true", True, "", None],
+        "address": {"city": "Zürich", "lines": [{"street": "x" * 120}]},
+    }
+    world.waiting_call(arguments)
+    world.waiting_call()
+    page = visit("/inbox/", world.approver)
+    card = page.locator(".card").first
+    expect(card).to_contain_text("CRM · write Can change data 30 min left")
+    expect(card).to_contain_text("Help desk")
+    expect(card.locator(".fields").first).to_contain_text("<img src=x onerror=alert(1)>")
+    expect(card.locator("mark")).to_have_text(["U+202E", "U+200B", "U+0000", "U+D800", "U+E0041"])
+    expect(page).to_have_title("(2) Inbox · Connector Studio")
+    look(page, "inbox")
+    card.get_by_text("Exact JSON").click()
+    assert json.loads(card.locator("pre").inner_text()) == arguments
+
+
+def test_the_keyboard_decides_and_moves_on(world, visit, look):
+    calls = [world.waiting_call({"n": n}) for n in range(3)]
+    page = visit("/inbox/", world.approver)
+    cards = page.locator(".card")
+    page.keyboard.press("a")  # Nothing is chosen yet.
+    page.keyboard.type("jjk")
+    page.keyboard.down("a")
+    expect(cards.nth(1)).to_be_focused()
+    page.keyboard.down("a")  # Held down.
+    page.keyboard.up("a")
+    page.keyboard.type("dask again")
+    page.keyboard.press("Enter")
+    expect(cards.nth(2)).to_be_focused()
+    assert world.api.ended(calls[0])["status"] == "succeeded"
+    assert world.api.ended(calls[1])["error"]["message"].endswith("Their note: ask again")
+    assert len(world.server.calls) == 1
+    look(page, "inbox-decided")
+
+
+def test_live_changes_keep_what_was_typed_and_move_nothing(world, visit):
+    first, _ = world.waiting_call(), world.waiting_call()
+    page = visit("/inbox/", world.approver)
+    note = page.get_by_label("Note").last
+    note.fill("half a thou")
+    before = note.bounding_box()
+    world.api.post(f"calls/{first['id']}/cancel")
+    world.waiting_call({"late": True})
+    expect(page.get_by_text("The agent withdrew it.")).to_be_visible()
+    expect(page.locator(".card")).to_have_count(3)
+    typed = page.get_by_label("Note").first
+    expect(typed).to_be_focused()
+    expect(typed).to_have_value("half a thou")
+    assert typed.bounding_box() == pytest.approx(before, abs=2)
+
+
+def test_long_arguments_must_be_opened_before_they_are_allowed(world, visit, look):
+    call = world.waiting_call({"text": "word " * 5000 + "the end"})
+    page = visit("/inbox/", world.approver)
+    expect(page.get_by_role("button", name="Allow")).to_have_count(0)
+    page.get_by_role("link", name="Review the arguments").click()
+    expect(page.locator(".fields")).to_contain_text("the end")
+    page.get_by_role("button", name="Allow").click()
+    assert world.api.ended(call)["status"] == "succeeded"
+
+
+def test_an_inbox_whose_session_ended_asks_to_sign_in(world, visit):
+    page = visit("/inbox/", world.approver)
+    page.context.clear_cookies()
+    expect(page).to_have_url("/login/?next=/inbox/")

@@ -1,0 +1,125 @@
+import os
+import shutil
+import ssl
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+import trustme
+from django.conf import settings
+from django.db import connection
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis
+
+from studio.accounts.actions import make_staff
+from studio.database import migrate_if_needed
+from tests.support.ports import EXEMPT
+from tests.support.processes import Process
+from tests.support.upstream import Host
+from tests.support.world import World, new_person
+
+hypothesis.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+hypothesis.load_profile("seeded")
+OUTSIDE = Path(__file__).with_name("outside")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"In CI a skip is a failure: {report.longrepr}"
+    return report
+
+
+def pytest_collection_modifyitems(items):
+    if settings.PRODUCTION:
+        items[:] = [item for item in items if not item.get_closest_marker("once")]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def database(django_db_blocker):
+    """Tests commit for real, because the processes under test must see their rows."""
+    with django_db_blocker.unblock(), ExitStack() as stack:
+        if settings.PRODUCTION:
+            import psycopg
+
+            server = stack.enter_context(
+                psycopg.connect(os.environ["TEST_DATABASE_URL"], autocommit=True)
+            )
+            name = connection.settings_dict["NAME"]
+            server.execute(f"CREATE DATABASE {name} ENCODING 'UTF8' TEMPLATE template0")
+            stack.callback(server.execute, f"DROP DATABASE {name} WITH (FORCE)")
+        migrate_if_needed()
+        yield
+
+
+@pytest.fixture(scope="session")
+def studio(database):
+    """The running product, as a list of its processes."""
+    roles = {("start", "--port", settings.PORT): "is ready"}
+    if settings.PRODUCTION:
+        roles = {
+            ("web", "--port", settings.PORT): "is ready",
+            ("worker",): "running",
+            ("scheduler",): "running",
+        }
+    with ExitStack() as stack:
+        processes = [stack.enter_context(Process(*role)) for role in roles]
+        yield [
+            process.wait_for(text) for process, text in zip(processes, roles.values(), strict=True)
+        ]
+    for process in processes:
+        assert "Traceback" not in process.output, process.output
+        assert process.popen.returncode == 0, process.output
+
+
+@pytest.fixture(scope="session")
+def host():
+    return Host(EXEMPT["mock"])
+
+
+@pytest.fixture(scope="session")
+def authority():
+    return trustme.CA()
+
+
+@pytest.fixture(scope="session")
+def tls_host(authority):
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    return Host(EXEMPT["tls"], context)
+
+
+@pytest.fixture
+def server(host):
+    return host.add()
+
+
+@pytest.fixture(params=["modern", "modern-streams", "legacy", "legacy-streams"])
+def any_server(request, host):
+    return host.add(legacy="legacy" in request.param, streams="streams" in request.param)
+
+
+@pytest.fixture
+def staff():
+    make_staff(person := new_person())
+    return person
+
+
+@pytest.fixture
+def world(studio, server):
+    return World(server)
+
+
+@pytest.fixture(scope="session")
+def node():
+    """The command for a program from npm that may listen only on loopback."""
+    if not shutil.which("node") or not (OUTSIDE / "node_modules").exists():
+        pytest.skip("Needs Node.js, and npm ci in tests/outside.")
+    return ["node", "--import", str(OUTSIDE / "loopback-only.js")]

@@ -1,0 +1,33 @@
+"""The tests and the Studio processes that they start share one fresh database.
+
+It is SQLite, unless TEST_BACKEND=production. Then it is a new database on the PostgreSQL server at
+TEST_DATABASE_URL, with Redis at TEST_REDIS_URL, and web, worker and scheduler are processes apart.
+"""
+
+import os
+import secrets
+import tempfile
+from urllib.parse import urlsplit
+
+from tests.support import ports
+
+PRODUCTION = os.environ.get("TEST_BACKEND") == "production"
+PORT = ports.free_port()
+_folder = tempfile.TemporaryDirectory(prefix="studio-tests-")
+
+for name in list(os.environ):
+    if name.startswith("STUDIO_") or name in ("DATABASE_URL", "REDIS_URL"):
+        del os.environ[name]
+os.environ |= {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "DJANGO_ALLOW_ASYNC_UNSAFE": "1",  # Playwright runs an event loop in the tests' thread.
+    "STUDIO_HOME": _folder.name,
+    "STUDIO_URL": f"http://127.0.0.1:{PORT}",
+    "STUDIO_DEV_UPSTREAMS": ",".join(f"127.0.0.1:{port}" for port in ports.EXEMPT.values()),
+}
+if PRODUCTION:
+    _server = urlsplit(os.environ["TEST_DATABASE_URL"])
+    os.environ["DATABASE_URL"] = _server._replace(path=f"/test_{secrets.token_hex(6)}").geturl()
+    os.environ["REDIS_URL"] = os.environ["TEST_REDIS_URL"]
+
+from studio.settings import *  # noqa: E402, F403

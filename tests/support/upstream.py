@@ -1,0 +1,117 @@
+"""A real HTTP server on loopback whose MCP servers a test can script."""
+
+import asyncio
+import inspect
+import json
+import secrets
+import threading
+
+from aiohttp import web
+
+MODERN = "2026-07-28"
+CACHING = {"ttlMs": 0, "cacheScope": "private"}
+
+
+def tool(name, *, read_only=True, schema=None, **more):
+    annotations = {"annotations": {"readOnlyHint": True}} if read_only else {}
+    return {"name": name, "inputSchema": schema or {"type": "object"}, **annotations, **more}
+
+
+def text(content, **more):
+    return {"content": [{"type": "text", "text": content}], **more}
+
+
+def reply(message, **body):
+    return web.json_response({"jsonrpc": "2.0", "id": message["id"], **body})
+
+
+class Server:
+    """Has a tool `read` and a tool `write`, which answer with their arguments.
+
+    `on[method]` replaces an answer: it gets the request and its message, and returns a result, a
+    whole response, or None for the usual answer. `on["*"]` comes before all of them.
+    """
+
+    def __init__(self, url, *, legacy=False, streams=False):
+        self.url, self.legacy, self.streams = url, legacy, streams
+        self.tools = [tool("read", description="Reads."), tool("write", read_only=False)]
+        self.on = {}
+        self.requests = []  # (headers, message, raw body)
+        self.sessions = set()
+
+    @property
+    def calls(self):
+        return [message["params"] for _, message, _ in self.received("tools/call")]
+
+    def received(self, method):
+        return [entry for entry in self.requests if entry[1].get("method") == method]
+
+    async def handle(self, request):
+        body = await request.read()
+        message = json.loads(body) if body else {}
+        method, session = message.get("method"), request.headers.get("Mcp-Session-Id")
+        if (
+            self.legacy
+            and method not in ("initialize", "server/discover")
+            and session not in self.sessions
+        ):
+            return web.Response(status=404)
+        self.requests.append((request.headers, message, body))
+        result = None
+        for hook in filter(None, [self.on.get("*"), self.on.get(method)]):
+            if result is None:
+                result = hook(request, message)
+                result = await result if inspect.isawaitable(result) else result
+        if isinstance(result, web.StreamResponse):
+            return result
+        if "id" not in message:
+            return web.Response(status=202)
+        if self.legacy and method == "server/discover":
+            return web.Response(status=400, text="Send initialize first")
+
+        headers = {}
+        if method == "initialize":
+            self.sessions.add(headers.setdefault("Mcp-Session-Id", secrets.token_hex(8)))
+        result = self._usual(method, message.get("params", {})) if result is None else result
+        result = result if self.legacy else {"resultType": "complete", **result}
+        answer = json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result})
+        if self.streams:
+            events = f"event: message\ndata: {answer}\n\n"
+            return web.Response(text=events, content_type="text/event-stream", headers=headers)
+        return web.Response(text=answer, content_type="application/json", headers=headers)
+
+    def _usual(self, method, params):
+        capabilities = {"capabilities": {"tools": {}}}
+        if method == "server/discover":
+            return {"supportedVersions": [MODERN], **capabilities, **CACHING}
+        if method == "initialize":
+            info = {"name": "mock", "version": "1"}
+            return {"protocolVersion": "2025-06-18", "serverInfo": info, **capabilities}
+        if method == "tools/list":
+            return {"tools": self.tools, **CACHING}
+        return text(f"{params['name']} ran", structuredContent=params.get("arguments"))
+
+
+class Host:
+    """Serves any number of handlers, each under a path of its own."""
+
+    def __init__(self, port, tls=None):
+        self.base = f"{'https' if tls else 'http'}://127.0.0.1:{port}"
+        self.servers = {}
+        self.loop = asyncio.new_event_loop()
+        app = web.Application(client_max_size=2**26)
+        app.router.add_route("*", "/{name}/{rest:.*}", self._route)
+        runner = web.AppRunner(app, access_log=None)
+        self.loop.run_until_complete(runner.setup())
+        self.loop.run_until_complete(
+            web.TCPSite(runner, "127.0.0.1", port, ssl_context=tls).start()
+        )
+        threading.Thread(target=self.loop.run_forever, daemon=True).start()
+
+    def add(self, kind=Server, **options):
+        name = secrets.token_hex(6)
+        self.servers[name] = kind(f"{self.base}/{name}/mcp", **options)
+        return self.servers[name]
+
+    async def _route(self, request):
+        return await self.servers[request.match_info["name"]].handle(request)
