@@ -20,7 +20,7 @@ class Transport(memory.Transport):
     Channel = Channel
     cycle: Any
 
-    def drain_events(self, connection: Any, **_: Any) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None, **_: Any) -> None:
         while True:
             _arrived.clear()
             with suppress(Empty):

@@ -61,7 +61,8 @@ def worker() -> Iterator[None]:
     try:
         yield
     finally:
-        state.should_stop = 0  # What Celery's own signal handler sets: an exit code.
+        # What Celery's own signal handler sets: an exit code.
+        state.should_stop = 0  # type: ignore[assignment]
         thread.join(10)
         loop.drain()
         loop.run(sessions.close_all())

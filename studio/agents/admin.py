@@ -15,8 +15,13 @@ from studio.agents import actions
 from studio.agents.models import Agent, Key, Pin
 
 
+class ConnectorChoices(forms.ModelMultipleChoiceField):
+    def label_from_instance(self, obj: Any) -> str:
+        return f"{obj.name} ({obj.slug})"
+
+
 class AgentForm(forms.ModelForm):
-    connectors = forms.ModelMultipleChoiceField(
+    connectors = ConnectorChoices(
         Connector.objects.all(),
         required=False,
         widget=forms.CheckboxSelectMultiple,

@@ -54,7 +54,9 @@ def look():
             page.set_viewport_size({"width": width, "height": 800})
             page.emulate_media(color_scheme=scheme)
             if folder := os.environ.get("SCREENSHOTS"):
-                page.screenshot(path=f"{folder}/{name}-{width}.png", full_page=True)
+                page.screenshot(
+                    path=f"{folder}/{name}-{width}.png", full_page=True, animations="disabled"
+                )
             assert page.evaluate("document.documentElement.scrollWidth") <= width
 
     return look

@@ -126,7 +126,8 @@ def test_a_stream_that_the_server_closes_early_is_resumed(studio, host):
             events = "id: 1\nretry: 10\ndata:\n\n"
         elif request.headers.get("Last-Event-ID") == "1":
             asked = server.received("tools/call")[0][1]
-            events = f"data: {json.dumps({'jsonrpc': '2.0', 'id': asked['id'], 'result': text('late')})}\n\n"
+            answer = {"jsonrpc": "2.0", "id": asked["id"], "result": text("late")}
+            events = f"data: {json.dumps(answer)}\n\n"
         else:
             return None
         return web.Response(text=events, content_type="text/event-stream")

@@ -32,6 +32,15 @@ document.addEventListener("keydown", (event) => {
   action();
 });
 
+// The second half of a double click could land on the next card, once the first has folded.
+document.addEventListener(
+  "click",
+  (event) => {
+    if (event.detail > 1 && event.target.matches("[name=decision]")) event.preventDefault();
+  },
+  { capture: true },
+);
+
 document.addEventListener("htmx:beforeRequest", ({ detail }) => {
   const card = detail.elt.closest(".card");
   card?.classList.add("yours");
