@@ -47,13 +47,18 @@ def expire_overdue() -> None:
         _end(overdue, approval, Status.EXPIRED)
 
 
-def report_outcome(approval_id: UUID, outcome: str) -> None:
-    Approval.objects.filter(pk=approval_id).update(outcome=outcome)
+def report_outcome(approval_id: UUID, outcome: str, *, went_wrong: bool) -> None:
+    Approval.objects.filter(pk=approval_id).update(outcome=outcome, went_wrong=went_wrong)
+
+
+def report_obstacle(approval_id: UUID, obstacle: str) -> None:
+    """Say why allowing a waiting approval would be of no use. Empty, if it now would."""
+    Approval.objects.waiting().filter(pk=approval_id).update(outcome=obstacle)
 
 
 @transaction.atomic
 def _end(still: ApprovalQuerySet, approval: Approval, status: Status, **changes: Any) -> bool:
-    changes |= {"status": status, "decided_at": timezone.now()}
+    changes |= {"status": status, "decided_at": timezone.now(), "outcome": ""}
     if not still.filter(pk=approval.pk).update(**changes):
         return False
     for name, value in changes.items():

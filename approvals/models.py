@@ -96,7 +96,9 @@ class Approval(models.Model):
     )
     decided_at = models.DateTimeField(null=True, db_index=True)
     note = models.TextField(blank=True)
-    outcome = models.TextField(blank=True)  # What the requester reports came of an allowed one.
+    # What the requester reports: what came of an allowed one, or why a waiting one could not run.
+    outcome = models.TextField(blank=True)
+    went_wrong = models.BooleanField(default=False)
     arguments_json = models.TextField()
 
     objects = ApprovalQuerySet.as_manager()

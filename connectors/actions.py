@@ -94,24 +94,28 @@ def lock(connector: Connector) -> Connector:
 def restore(version: Version, *, by: Any) -> Version | None:
     """Save an old version's state as a new one. A replaced credential does not come back."""
     connector = version.connector = lock(version.connector)
-    same_address = connector.versions.filter(url=version.url, signin=version.signin)[0]
+    same_address = connector.versions.filter(url=version.url)[0]
     # Tools that came later stay listed, so that agents which have them can still be bound.
     names = {tool.name for tool in version.tools}
     later = [
         replace(tool, enabled=False) for tool in connector.latest.tools if tool.name not in names
     ]
-    proposed = version.propose(version.tools + later, signin_options=same_address.signin_options)
+    proposed = version.propose(
+        version.tools + later,
+        signin=same_address.signin,
+        signin_options=same_address.signin_options,
+    )
     return save_version(proposed, by=by, note=f"Restored {version}")
 
 
 @transaction.atomic
-def save_draft(proposed: Version, secrets: Secrets, *, by: Any) -> Draft:
+def save_draft(proposed: Version, secrets: Secrets, *, by: Any, **request: str) -> Draft:
     current = proposed.connector.current
     unchanged = (
         current and current.endpoint() == proposed.endpoint() and stored_secrets(current) == secrets
     )
     draft = Draft.objects.create(
-        author=by, same_as=current if unchanged else None, **proposed.endpoint()
+        author=by, same_as=current if unchanged else None, **proposed.endpoint(), **request
     )
     store.put(draft.secret_name, secrets)
     return draft

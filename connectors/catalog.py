@@ -16,7 +16,7 @@ class Pinned:
     connector: Connector
     version: Version
     tools: dict[str, Tool]  # By the server's name, with the strictest switches.
-    signin_from: Version  # The newest version with the same address and method.
+    signin_from: Version  # The newest version with the same address.
 
 
 def pinned(_: Snapshot, version_id: UUID) -> Pinned | None:
@@ -27,10 +27,13 @@ def pinned(_: Snapshot, version_id: UUID) -> Pinned | None:
     signin_from = version
     later_versions = version.connector.versions.filter(number__gt=version.number)
     for later in later_versions.order_by("number").iterator(chunk_size=20):
-        if later.secret_name == version.secret_name:
+        if later.url == version.url:
             signin_from = later
         for newer in later.tools:
             if tool := tools.get(newer.name):
+                if tool.read_only and not newer.read_only:
+                    hints = {"annotations": newer.definition.get("annotations")}
+                    tool = replace(tool, definition=tool.definition | hints)
                 tools[newer.name] = replace(
                     tool,
                     enabled=tool.enabled and newer.enabled,
@@ -46,6 +49,7 @@ def target(snapshot: Snapshot, version_id: UUID) -> Target:
     found = snapshot.get(pinned, version_id)
     assert found is not None
     endpoint = found.version.propose(
+        signin=found.signin_from.signin,
         signin_options=found.signin_from.signin_options,
         allow_http=found.signin_from.allow_http,
     )

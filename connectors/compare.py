@@ -46,10 +46,13 @@ def _switches(tool: Tool) -> str:
 
 
 def _settings(version: Version) -> dict[str, str]:
+    webhook = version.webhook or {}
     options = jsontext.pretty(version.signin_options) if version.signin_options else ""
     return {
         "URL": version.url,
         "Transport": version.get_transport_display(),
+        "Method": webhook.get("method", ""),
+        "Waits for the response": "Yes" if webhook.get("wait") else "No",
         "Time limit": f"{version.timeout} s",
         "Sign-in": f"{METHODS[version.signin].label}\n{options}",
         "Plain http": "Accepted" if version.allow_http else "Not accepted",

@@ -1,7 +1,7 @@
 """Asking servers for their tools, and keeping what they said."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
@@ -36,6 +36,8 @@ class Found:
 
 
 async def look(endpoint: Endpoint, secrets: Secrets, network: rules.Rules) -> Found:
+    if endpoint.webhook:
+        return Found()  # It has nothing to list, and any request to it is a call.
     from connectors.mcp.listing import list_tools  # The SDK is slow to import.
 
     try:
@@ -59,6 +61,12 @@ def look_now(servers: list[tuple[Version, Secrets]]) -> list[Found]:
     return loop.run(all_of_them()) if servers else []
 
 
+def record_from_command(version: Version, found: Found) -> None:
+    # The running Studio may have another STUDIO_DEV_UPSTREAMS than this command.
+    if not (version.tools and found.failure and found.failure.code == "address_refused"):
+        record(version, found)
+
+
 @transaction.atomic
 def record(version: Version, found: Found) -> None:
     """Keep what the version's server said. A connector's first tools are saved at once."""
@@ -70,7 +78,11 @@ def record(version: Version, found: Found) -> None:
     if current.endpoint() != version.endpoint():
         return
     if found.listing and not current.tools:
-        first = tools.merge([], found.listing, choices=current.presets)
+        # A name that the server lacks may be a misspelling of a tool that was meant to be off.
+        missing = sorted(current.presets.keys() - {tool["name"] for tool in found.listing})
+        first = tools.merge([], found.listing, choices=current.presets, hold_new=bool(missing))
+        why = "the file names it but the server lacks it, so tools that it does not name start off."
+        found = replace(found, skipped=found.skipped + [f"{name}: {why}" for name in missing])
         actions.save_version(current.propose(first, presets={}), by=None, note="First tools found")
     retry_at = None
     if not connector.latest.tools:

@@ -51,7 +51,9 @@ def for_status(status: int, sign_in_hint: str) -> Failure:
 
 def not_mcp(status: int) -> Failure:
     message = f"Something answered (HTTP {status}), but not in MCP."
-    return Failure("not_mcp", message, f"{message} Check the path of the URL, such as /mcp.")
+    return Failure(
+        "not_mcp", message, f"{message} Check the path, such as /mcp, and the transport."
+    )
 
 
 def unreachable(host: str, cause: str) -> Failure:

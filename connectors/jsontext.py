@@ -10,7 +10,7 @@ from typing import Any
 import simplejson
 from simplejson import RawJSON as Raw
 
-__all__ = ["Raw", "canonical", "depth", "dumps", "loads", "pretty"]
+__all__ = ["Raw", "canonical", "depth", "dumps", "is_number", "loads", "pretty", "readable"]
 
 
 class _Written(Decimal):
@@ -51,6 +51,15 @@ def dumps(value: Any) -> str:
 def canonical(value: Any) -> str:
     """The same text whatever the order of keys."""
     return simplejson.dumps(value, sort_keys=True, default=str)
+
+
+def readable(value: Any) -> str:
+    """Compact, with letters left as they are. Not for storing in the database."""
+    return simplejson.dumps(value, separators=(",", ":"), ensure_ascii=False)
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
 
 def pretty(value: Any) -> str:

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 
@@ -22,9 +23,20 @@ def default_timeout() -> int:
     return settings.STUDIO_REQUEST_SECONDS
 
 
+def validate_connector_slug(slug: str) -> None:
+    validate_slug(slug)
+    if slug == "studio":
+        raise ValidationError("Studio's built-in tools use this slug. Choose another.")
+
+
 class Connector(models.Model):
+    class Kind(models.TextChoices):
+        MCP = "mcp", "MCP server"
+        WEBHOOK = "webhook", "Webhook tool"
+
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
-    slug = models.CharField(max_length=40, unique=True, validators=[validate_slug])
+    slug = models.CharField(max_length=40, unique=True, validators=[validate_connector_slug])
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.MCP)
     name = models.CharField(max_length=100)
     description = models.TextField(blank=True)
     enabled = models.BooleanField("switched on", default=True)
@@ -39,6 +51,17 @@ class Connector(models.Model):
         return self.name
 
     @property
+    def is_webhook(self) -> bool:
+        return self.kind == self.Kind.WEBHOOK
+
+    def public_name(self, tool: Tool) -> str:
+        return self.slug if self.is_webhook else tool.public_name(self.slug)
+
+    def propose(self, **changes: Any) -> "Version":
+        """An unsaved version: the newest one, or the defaults, with these changes."""
+        return Version(connector=self, **(self.current.state() if self.current else {}) | changes)
+
+    @property
     def latest(self) -> "Version":
         """The newest version. A connector is created together with its first."""
         assert self.current is not None
@@ -50,8 +73,17 @@ class Endpoint(models.Model):
 
     class Transport(models.TextChoices):
         HTTP = "http", "Streamable HTTP"
+        SSE = "sse", "SSE"
 
-    ENDPOINT_FIELDS = ("url", "transport", "timeout", "allow_http", "signin", "signin_options")
+    ENDPOINT_FIELDS = (
+        "url",
+        "transport",
+        "timeout",
+        "allow_http",
+        "signin",
+        "signin_options",
+        "webhook",
+    )
 
     url = models.CharField("URL", max_length=2000)
     transport = models.CharField(max_length=10, choices=Transport, default=Transport.HTTP)
@@ -61,6 +93,7 @@ class Endpoint(models.Model):
     allow_http = models.BooleanField(default=False)
     signin = models.CharField(max_length=30, default="none")
     signin_options = models.JSONField(default=dict)
+    webhook = models.JSONField(null=True)  # See `webhooks.definition`. Null for an MCP server.
 
     class Meta:
         abstract = True
@@ -101,8 +134,8 @@ class Version(Endpoint):
 
     @property
     def secret_name(self) -> str:
-        """Versions with one address and method share a secret, so replacing it reaches all."""
-        address = hashlib.sha256(f"{self.signin} {self.url}".encode()).hexdigest()[:32]
+        """Versions with one address share a secret, so replacing it reaches all."""
+        address = hashlib.sha256(self.url.encode()).hexdigest()[:32]
         return f"connector/{self.connector_id}/{address}"
 
     def state(self) -> dict[str, Any]:
@@ -138,6 +171,7 @@ class Discovery(Findings):
     retry_at = models.DateTimeField(null=True)  # Set while the connector has no tools yet.
 
     class Meta:
+        verbose_name = "connection check"
         default_permissions = ()
 
     def __str__(self) -> str:
@@ -152,6 +186,10 @@ class Draft(Endpoint, Findings):
     # Set when nothing differs from this version, so the outcome speaks for the connector.
     same_as = models.ForeignKey(Version, models.SET_NULL, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
+    started = models.BooleanField(default=False)  # A test of a webhook must be sent only once.
+    tool_json = models.TextField(blank=True)  # For a webhook: what to send, and what came back.
+    arguments_json = models.TextField(blank=True)
+    reply = models.TextField(blank=True)
 
     class Meta:
         default_permissions = ()

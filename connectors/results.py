@@ -1,29 +1,50 @@
-"""What a tool gave back."""
+"""Reading an MCP tool result."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from connectors import jsontext
-from connectors.failures import Failure
+
+PREVIEW_LENGTH = 4000
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """An MCP tool result, a failure, or both when the tool itself reported the error."""
-
-    result: dict[str, Any] | None = None
-    failure: Failure | None = None
+def of_text(text: str, **more: Any) -> dict[str, Any]:
+    return {"content": [{"type": "text", "text": text}], **more}
 
 
-def as_text(result: dict[str, Any]) -> str:
-    """What a person would read of a result. Images and the like are only named."""
+def blocks(result: dict[str, Any]) -> list[Any]:
     content = result.get("content")
-    blocks = (
-        [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
-    )
-    if not blocks and "structuredContent" in result:
-        return jsontext.dumps(result["structuredContent"])
-    return "\n".join(
-        str(block.get("text", "")) if block.get("type") == "text" else f"[{block.get('type')}]"
-        for block in blocks
-    )
+    return content if isinstance(content, list) else []
+
+
+def is_media(block: Any) -> bool:
+    if not isinstance(block, dict):
+        return False
+    resource = block.get("resource")
+    if isinstance(resource, dict) and "blob" in resource:
+        return str(resource.get("mimeType")).startswith(("image/", "audio/"))
+    return block.get("type") in ("image", "audio")
+
+
+def summary(result: dict[str, Any]) -> str:
+    """What a person would read of a result. Images and audio are only named."""
+    if not blocks(result) and "structuredContent" in result:
+        return jsontext.readable(result["structuredContent"])
+    return "\n".join(f"[{b.get('type')}]" if is_media(b) else _text(b) for b in blocks(result))
+
+
+def whole_text(result: dict[str, Any]) -> str:
+    """All that a model would read of a result: everything but its images and audio."""
+    parts = [_text(block) for block in blocks(result) if not is_media(block)]
+    if result.get("structuredContent") is not None:
+        parts.append(jsontext.readable(result["structuredContent"]))
+    return "\n".join(parts)
+
+
+def _text(block: Any) -> str:
+    if (
+        isinstance(block, dict)
+        and block.get("type") == "text"
+        and isinstance(block.get("text"), str)
+    ):
+        return block["text"]
+    return jsontext.readable(block)

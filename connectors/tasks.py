@@ -1,4 +1,4 @@
-"""Discovery on a worker. A task carries only an id, and hands the waiting to the event loop."""
+"""Tests and discovery. A task carries only an id, and hands the waiting to the event loop."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -9,28 +9,56 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from connectors import actions, discovery, loop, revision
+from connectors import actions, discovery, jsontext, loop, results, revision, text
 from connectors.discovery import Found
 from connectors.egress import rules
+from connectors.failures import Failure
+from connectors.invocation import Invocation
 from connectors.models import Discovery, Draft, Endpoint
 from connectors.signin.base import Secrets
+from connectors.target import Target
+from connectors.tools import Tool
 from connectors.vault import store
+from connectors.webhooks import delivery
 
 DRAFT_LIFE = timedelta(hours=12)
 
 
 @shared_task
 def test_draft(draft_id: str) -> None:
-    if draft := Draft.objects.filter(pk=draft_id, checked_at=None).first():
-        _look(draft, store.get(draft.secret_name), partial(_finish_test, draft))
+    if not Draft.objects.filter(pk=draft_id, started=False).update(started=True):
+        return
+    draft = Draft.objects.get(pk=draft_id)
+    secrets = store.get(draft.secret_name)
+    store.put(draft.secret_name, {})
+    if draft.webhook:
+        _send_test(draft, secrets)
+    else:
+        _look(draft, secrets, partial(_finish_test, draft))
+
+
+def _send_test(draft: Draft, secrets: Secrets) -> None:
+    try:
+        target = Target.build(draft, secrets, revision.current().get(rules.load))
+    except Failure as failure:
+        _finish_test(draft, Found(failure=failure))
+        return
+    tool = Tool(**jsontext.loads(draft.tool_json))
+    invocation = Invocation(draft.pk.hex, tool, draft.arguments_json, "Connector Studio test")
+
+    async def send_and_keep() -> None:
+        outcome = await delivery.deliver(target, invocation)
+        reply = text.excerpt(results.summary(outcome.result or {}), results.PREVIEW_LENGTH)
+        await loop.in_thread(_finish_test, draft, Found(failure=outcome.failure), reply)
+
+    loop.spawn(send_and_keep())
 
 
 @transaction.atomic
-def _finish_test(draft: Draft, found: Found) -> None:
+def _finish_test(draft: Draft, found: Found, reply: str = "") -> None:
     if draft.same_as:
         discovery.record(draft.same_as, found)
-    Draft.objects.filter(pk=draft.pk).update(**found.columns())
-    store.put(draft.secret_name, {})
+    Draft.objects.filter(pk=draft.pk).update(reply=reply, **found.columns())
 
 
 @shared_task

@@ -85,7 +85,10 @@ def merge(
     for tool in known:
         if listing is not None:
             definition = offered.pop(tool.name, None)
+            was_a_read = tool.read_only
             tool = replace(tool, definition=definition or tool.definition, gone=not definition)
+            # Whoever left asking off did so for a tool that could not change anything.
+            tool = replace(tool, ask=tool.ask or (was_a_read and not tool.read_only))
         if tool.held and tool.name in choices and choices[tool.name].get("enabled", True):
             tool = replace(tool, enabled=True, held=False)
         tools.append(_switched(tool, choices))

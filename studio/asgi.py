@@ -1,4 +1,4 @@
-"""The ASGI application: the API has a handler of its own, and Django's serves the pages."""
+"""The ASGI application: agents have a handler of their own, and Django's serves the pages."""
 
 import asyncio
 import os
@@ -10,7 +10,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "studio.settings")
 pages = get_asgi_application()
 
 from studio.api.handler import ApiHandler  # noqa: E402  (needs the apps loaded)
-from studio.calls import endings  # noqa: E402
+from studio.calls import announcements  # noqa: E402
 
 api = ApiHandler()
 
@@ -18,7 +18,7 @@ api = ApiHandler()
 async def application(scope: Any, receive: Any, send: Any) -> None:
     if scope["type"] == "lifespan":
         await _lifespan(receive, send)
-    elif scope["path"].startswith("/api/"):
+    elif scope["path"].startswith("/api/") or scope["path"] in ("/mcp", "/mcp/"):
         await api(scope, receive, send)
     else:
         await pages(scope, receive, send)
@@ -26,7 +26,7 @@ async def application(scope: Any, receive: Any, send: Any) -> None:
 
 async def _lifespan(receive: Any, send: Any) -> None:
     await receive()
-    listener = asyncio.create_task(endings.listen())
+    listener = asyncio.create_task(announcements.listen())
     await send({"type": "lifespan.startup.complete"})
     await receive()
     listener.cancel()

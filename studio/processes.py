@@ -1,6 +1,8 @@
 """The web server, the worker and the scheduler, apart or in one process."""
 
 import gc
+import logging
+import os
 import signal
 import socket
 import threading
@@ -14,8 +16,11 @@ from celery.worker import WorkController, state
 from django.urls import get_resolver
 
 from connectors import loop
-from studio.calls import endings
+from studio.calls import announcements
 from studio.celery import app
+
+logger = logging.getLogger(__name__)
+_stopping = threading.Event()
 
 
 class WebServer(uvicorn.Server):
@@ -37,7 +42,7 @@ class WebServer(uvicorn.Server):
         self.when_ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        endings.release_all()
+        announcements.release_all()
         await super().shutdown(sockets)
 
     @contextmanager
@@ -50,32 +55,50 @@ class WebServer(uvicorn.Server):
 @contextmanager
 def worker() -> Iterator[None]:
     """A Celery worker in a thread. On leaving, calls under way are finished and recorded."""
-    from connectors.mcp import sessions
+    from connectors import sending
 
     app.loader.import_default_modules()
     controller = WorkController(
         app=app, without_gossip=True, without_mingle=True, without_heartbeat=True
     )
-    thread = threading.Thread(target=controller.start, name="worker", daemon=True)
-    thread.start()
+    thread = _essential_thread("worker", controller.start)
     try:
         yield
     finally:
+        _stopping.set()
         # What Celery's own signal handler sets: an exit code.
         state.should_stop = 0  # type: ignore[assignment]
         thread.join(10)
         loop.drain()
-        loop.run(sessions.close_all())
+        loop.run(sending.close_all())
 
 
 @contextmanager
 def scheduler() -> Iterator[None]:
-    service: Any = beat.EmbeddedService(app, thread=True, max_interval=1)
-    service.start()
+    # Celery's default scheduler keeps a file in the current folder. Ours need no memory.
+    service = beat.Service(app, max_interval=1, scheduler_cls=beat.Scheduler)
+    _essential_thread("scheduler", service.start)
     try:
         yield
     finally:
-        service.service.stop()
+        _stopping.set()
+        service.stop()
+
+
+def _essential_thread(name: str, work: Callable[[], None]) -> threading.Thread:
+    """If it dies, the process stops, so that a supervisor notices and starts another."""
+
+    def run() -> None:
+        try:
+            work()
+        finally:
+            if not _stopping.is_set():
+                logger.critical("The %s has died, so Studio is stopping.", name)
+                os.kill(os.getpid(), signal.SIGTERM)
+
+    thread = threading.Thread(target=run, name=name, daemon=True)
+    thread.start()
+    return thread
 
 
 def wait_for_stop_signal() -> None:

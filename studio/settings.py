@@ -64,6 +64,9 @@ STUDIO_OWN_HOSTS: list[str] = [
 STUDIO_REQUEST_SECONDS: int = env.int("STUDIO_REQUEST_SECONDS", 30)
 STUDIO_TEST_SECONDS: int = env.int("STUDIO_TEST_SECONDS", 20)
 STUDIO_APPROVAL_SECONDS: int = env.int("STUDIO_APPROVAL_SECONDS", 30 * 60)
+# Below the 60 s after which common MCP clients give up on a request.
+STUDIO_HOLD_SECONDS: float = env.float("STUDIO_HOLD_SECONDS", 45)
+STUDIO_MAX_INLINE_CHARACTERS: int = env.int("STUDIO_MAX_INLINE_CHARACTERS", 24_000)
 STUDIO_MAX_CREDENTIALS: int = env.int("STUDIO_MAX_CREDENTIALS", 12)
 STUDIO_MAX_ENABLED_TOOLS: int = env.int("STUDIO_MAX_ENABLED_TOOLS", 64)
 STUDIO_MAX_LISTED_TOOLS: int = env.int("STUDIO_MAX_LISTED_TOOLS", 5000)
@@ -125,6 +128,8 @@ TEMPLATES = [
         },
     }
 ]
+MEDIA_ROOT = home.folder() / "files"  # Never served directly.
+FILE_UPLOAD_PERMISSIONS, FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o600, 0o700
 STATIC_URL = "/static/"
 SERVESTATIC_USE_FINDERS = True  # No collectstatic step.
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -132,6 +137,8 @@ TIME_ZONE = env.str("STUDIO_TIME_ZONE", "UTC")
 USE_I18N = False
 # The set-up page posts three fields for each tool.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 3 * STUDIO_MAX_LISTED_TOOLS + 1000
+
+DATA_UPLOAD_MAX_MEMORY_SIZE = STUDIO_MAX_REQUEST_BYTES
 
 AUTH_USER_MODEL = "accounts.Person"
 AUTH_PASSWORD_VALIDATORS = [
@@ -205,7 +212,6 @@ CELERY_WORKER_PREFETCH_MULTIPLIER = 0
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_IMPORTS = ["studio.calls.tasks", "connectors.tasks"]
-CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
 CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds, "options": {"expires": 30}}
     for task, seconds in {"studio.calls.tasks.sweep": 2, "connectors.tasks.sweep": 5}.items()

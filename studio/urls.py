@@ -3,11 +3,13 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 from studio import health
+from studio.calls import downloads
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="inbox")),
     path("", include("studio.accounts.urls")),
     path("inbox/", include("approvals.urls")),
+    path("files/<uuid:call_id>/", downloads.for_person, name="file"),
     path("admin/login/", RedirectView.as_view(pattern_name="login", query_string=True)),
     path("admin/", admin.site.urls),
     path("healthz", health.alive),

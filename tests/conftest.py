@@ -1,6 +1,7 @@
 import os
 import shutil
 import ssl
+import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from studio.accounts.actions import make_staff
 from studio.database import migrate_if_needed
 from tests.support.ports import EXEMPT
 from tests.support.processes import Process
-from tests.support.upstream import Host
+from tests.support.upstream import Host, SseServer
 from tests.support.world import World, new_person
 
 hypothesis.register_profile(
@@ -101,8 +102,10 @@ def server(host):
     return host.add()
 
 
-@pytest.fixture(params=["modern", "modern-streams", "legacy", "legacy-streams"])
+@pytest.fixture(params=["modern", "modern-streams", "legacy", "legacy-streams", "sse"])
 def any_server(request, host):
+    if request.param == "sse":
+        return host.add(SseServer)
     return host.add(legacy="legacy" in request.param, streams="streams" in request.param)
 
 
@@ -122,4 +125,6 @@ def node():
     """The command for a program from npm that may listen only on loopback."""
     if not shutil.which("node") or not (OUTSIDE / "node_modules").exists():
         pytest.skip("Needs Node.js, and npm ci in tests/outside.")
+    if int(subprocess.check_output(["node", "-p", "parseInt(process.versions.node)"])) < 22:
+        pytest.skip("Needs Node.js 22 or later.")
     return ["node", "--import", str(OUTSIDE / "loopback-only.js")]

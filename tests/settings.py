@@ -21,6 +21,7 @@ for name in list(os.environ):
 os.environ |= {
     "AWS_EC2_METADATA_DISABLED": "true",
     "DJANGO_ALLOW_ASYNC_UNSAFE": "1",  # Playwright runs an event loop in the tests' thread.
+    "STUDIO_HOLD_SECONDS": "3",
     "STUDIO_HOME": _folder.name,
     "STUDIO_URL": f"http://127.0.0.1:{PORT}",
     "STUDIO_DEV_UPSTREAMS": ",".join(f"127.0.0.1:{port}" for port in ports.EXEMPT.values()),

@@ -12,7 +12,8 @@ from connectors.models import Connector
 
 @admin.register(Connector)
 class ConnectorAdmin(admin.ModelAdmin):
-    list_display = ["name", "slug", "current", "state"]
+    list_display = ["name", "slug", "kind", "current", "state"]
+    change_list_template = "connectors/list.html"
     search_fields = ["name", "slug"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Connector]:

@@ -30,12 +30,15 @@ class ConnectorView(View):
             self.connector = self.admin.get_object(request, str(connector_id))
             if self.connector is None:
                 raise Http404
+        kind = self.connector.kind if self.connector else request.GET.get("kind")
+        self.is_webhook = kind == Connector.Kind.WEBHOOK
         return super().dispatch(request, *args, **kwargs)
 
     def render(self, template: str, **context: Any) -> HttpResponse:
         shared = {
             "connector": self.connector,
             "may_change": self.may_change,
+            "is_webhook": self.is_webhook,
             "opts": self.admin.opts,
         }
         context = admin.site.each_context(self.request) | shared | context

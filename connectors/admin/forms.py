@@ -15,9 +15,13 @@ from connectors.models import (
     Endpoint,
     Version,
     default_timeout,
-    validate_slug,
+    validate_connector_slug,
 )
 from connectors.signin.base import Secrets
+
+
+def messages_of(error: EntryError) -> list[str]:
+    return list(dict.fromkeys(message for _, message in strict.flatten(error.detail)))
 
 
 class EndpointForm(forms.Form):
@@ -44,6 +48,7 @@ class EndpointForm(forms.Form):
     secrets: Secrets
 
     def __init__(self, connector: Connector | None, data: QueryDict | None = None) -> None:
+        self.posted = data or QueryDict()
         self.is_new = connector is None
         self.connector = connector or Connector()
         initial = {} if connector is None else vars(connector) | connector.latest.state()
@@ -51,19 +56,23 @@ class EndpointForm(forms.Form):
 
     def clean(self) -> dict[str, Any]:
         data, current = self.cleaned_data, self.connector.current
-        if any(name not in data for name in EndpointForm.base_fields):
+        if any(name in self.errors for name in EndpointForm.base_fields):
             return data
-        entry = signin.METHODS[data["signin"]].entry_from_form(self.data)  # type: ignore[arg-type]
+        entry = signin.METHODS[data["signin"]].entry_from_form(self.posted)
         try:
             columns, entered = signin.read({"method": data["signin"], **entry}, current)
         except EntryError as error:
-            messages = dict.fromkeys(message for _, message in strict.flatten(error.detail))
-            raise forms.ValidationError({"signin": list(messages)}) from None
-        columns |= {name: data[name] for name in ("url", "transport", "timeout", "allow_http")}
-        self.proposed = (current or Version(connector=self.connector)).propose(**columns)
-        self.proposed.connector = self.connector
+            raise forms.ValidationError({"signin": messages_of(error)}) from None
+        columns |= {
+            name: data[name] for name in data.keys() & {"url", "transport", "timeout", "allow_http"}
+        }
+        self.proposed = self.connector.propose(**columns)
         self.secrets = actions.complete_secrets(self.proposed, entered)
         return data
+
+    def test_request(self) -> dict[str, str]:
+        """What a test sends, as columns of a `Draft`, if it is more than a listing of tools."""
+        return {}
 
 
 class SetupForm(EndpointForm):
@@ -99,7 +108,7 @@ class SetupForm(EndpointForm):
         slug = self.cleaned_data["slug"]
         if self.is_new and (slug or "name" in self.cleaned_data):
             slug = slug or slugify(self.cleaned_data["name"])[:40].strip("-_")
-            validate_slug(slug)
+            validate_connector_slug(slug)
             if Connector.objects.filter(slug=slug).exists():
                 raise forms.ValidationError(f"Another connector has the slug {slug}.")
         return slug

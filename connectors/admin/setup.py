@@ -10,51 +10,37 @@ from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.utils import timezone
 from django_htmx.http import HttpResponseClientRedirect
 
-from connectors import actions, tasks, tools
+from connectors import actions, tasks
+from connectors.admin import switches
 from connectors.admin.base import ConnectorView
 from connectors.admin.forms import EndpointForm, SetupForm
-from connectors.models import Draft, Findings
+from connectors.admin.webhook_form import WebhookForm
+from connectors.models import Draft, Findings, Version
 from connectors.signin import METHODS
+from connectors.webhooks import definition
 
 
 class SetupView(ConnectorView):
+    @property
+    def current(self) -> Version | None:
+        return self.connector.latest if self.connector else None
+
+    def form(self, data: QueryDict | None = None) -> SetupForm:
+        return (WebhookForm if self.is_webhook else SetupForm)(self.connector, data)
+
     def url(self, name: str, *more: Any) -> str:
         args = [self.connector.pk, *more] if self.connector else more
-        return reverse(f"admin:connector_{name}", args=args)
-
-    def tools_on_page(self, findings: Findings | None) -> list[tools.Tool]:
-        """The saved tools, then what the server last listed, then the ticks on the page."""
-        current = self.connector.latest if self.connector else None
-        listing = findings.listing if findings else None
-        saved, presets = (current.tools, current.presets) if current else ([], {})
-        merged = tools.merge(saved, listing, choices=presets)
-        shown, enabled, ask = (
-            set(self.request.POST.getlist(n)) for n in ("shown", "enabled", "ask")
-        )
-        return [
-            tools.Tool(tool.definition, tool.key in enabled, tool.key in ask, tool.gone)
-            if tool.key in shown
-            else tool
-            for tool in merged
-        ]
+        return reverse(f"admin:connector_{name}", args=args, query=self.request.GET)
 
     def tools_context(self, findings: Findings | None) -> dict[str, Any]:
-        current = self.connector.latest if self.connector else None
-        listed = self.tools_on_page(findings)
-        saved = {tool.name for tool in current.tools if not tool.held} if current else set()
-        return {
-            "tools": listed,
-            "new_tools": {tool.name for tool in listed} - saved if saved else set(),
-            "offered_count": sum(not tool.gone for tool in listed),
-            "enabled_limit": settings.STUDIO_MAX_ENABLED_TOOLS,
-            "skipped": findings.skipped if findings else [],
-            "next_number": current.number + 1 if current else 1,
+        return switches.context(self.current, findings, self.request.POST) | {
+            "next_number": self.current.number + 1 if self.current else 1,
             "test_url": self.url("test"),
         }
 
@@ -66,15 +52,19 @@ class SetupView(ConnectorView):
 
 class Page(SetupView):
     def get(self, request: HttpRequest) -> HttpResponse:
-        current = self.connector.latest if self.connector else None
+        current = self.current
         methods = [
             (method, current.signin_options if current and current.signin == method.id else {})
             for method in METHODS.values()
         ]
         return self.render(
-            "setup",
-            title=str(self.connector or "Add an MCP connector"),
-            form=SetupForm(self.connector),
+            "webhook" if self.is_webhook else "mcp",
+            title=str(
+                self.connector
+                or f"Add {'a webhook tool' if self.is_webhook else 'an MCP connector'}"
+            ),
+            form=self.form(),
+            parameter_types=definition.TYPES,
             methods=methods,
             credential_limit=settings.STUDIO_MAX_CREDENTIALS,
             may_delete=self.admin.has_delete_permission(request),
@@ -85,7 +75,7 @@ class Page(SetupView):
         try:
             with transaction.atomic():
                 self.connector = self.connector and actions.lock(self.connector)
-                form = SetupForm(self.connector, request.POST)
+                form = self.form(request.POST)
                 if not form.is_valid():
                     return self.problems(form)
                 self._save(form)
@@ -103,21 +93,17 @@ class Page(SetupView):
             raise ValidationError(
                 f"{current} was saved after you opened this page. Reload it to see what changed."
             )
-        findings: Findings | None = self._passed_test(form)
-        if findings is None and current and current.url == form.proposed.url:
-            findings = connector.discovery
-        chosen = self.tools_on_page(findings)
-        shown = set(request.POST.getlist("shown"))
-        if shown:  # What the server added since the page was drawn has not been seen by anyone.
-            saved = {tool.name for tool in form.proposed.tools}
-            chosen = [tool for tool in chosen if tool.key in shown or tool.name in saved]
+        proposed, findings = form.proposed, None
+        if not self.is_webhook:
+            findings = self._findings(form)
+            chosen = switches.chosen(current, findings, request.POST)
+            proposed = proposed.propose(chosen, presets={} if chosen else proposed.presets)
 
         connector.name, connector.slug = data["name"], data["slug"]
         connector.description = data["description"]
-        connector.tools_reviewed |= bool(shown)
+        connector.tools_reviewed |= self.is_webhook or "shown" in request.POST
         connector.save()
-        presets = {} if chosen else form.proposed.presets
-        proposed = form.proposed.propose(chosen, guide=data["guide"], presets=presets)
+        proposed = proposed.propose(guide=data["guide"])
         version = actions.save_version(proposed, form.secrets, by=request.user)
         if findings:
             actions.keep_findings(connector, findings)
@@ -136,24 +122,33 @@ class Page(SetupView):
             self.admin.log_change(request, connector, "Saved without a new version.")
             messages.success(request, f"Saved. Nothing needed a version after {current}.")
 
-    def _passed_test(self, form: SetupForm) -> Draft | None:
-        with suppress(ValidationError):  # Not an id.
-            return (
-                Draft.objects.filter(
-                    pk=self.request.POST.get("draft", ""), author=self.request.user.pk
-                )
-                .filter(url=form.proposed.url, error_code="", checked_at__isnull=False)
-                .first()
-            )
-        return None
+    def _findings(self, form: SetupForm) -> Findings | None:
+        """The page's own passed test of this URL, or else the last check of it."""
+        passed = Draft.objects.filter(
+            url=form.proposed.url, error_code="", checked_at__isnull=False
+        )
+        with suppress(ValidationError, Draft.DoesNotExist):
+            return passed.get(pk=self.request.POST.get("draft", ""), author=self.request.user.pk)
+        current = form.connector.current
+        return form.connector.discovery if current and current.url == form.proposed.url else None
 
 
 class StartTest(SetupView):
     def post(self, request: HttpRequest) -> HttpResponse:
-        form = EndpointForm(self.connector, request.POST)
+        form = (
+            self.form(request.POST)
+            if self.is_webhook
+            else EndpointForm(self.connector, request.POST)
+        )
         if not form.is_valid():
             return self.problems(form)
-        draft = actions.save_draft(form.proposed, form.secrets, by=request.user)
+        try:
+            draft = actions.save_draft(
+                form.proposed, form.secrets, by=request.user, **form.test_request()
+            )
+        except ValidationError as error:
+            form.add_error(None, error)
+            return self.problems(form)
         tasks.test_draft.delay(str(draft.pk))
         return self.render("testing", form=form, outcome_url=self.url("outcome", draft.pk))
 
@@ -161,12 +156,13 @@ class StartTest(SetupView):
 class TestOutcome(SetupView):
     def post(self, request: HttpRequest, draft_id: UUID) -> HttpResponse:
         draft = get_object_or_404(Draft, pk=draft_id, author=request.user.pk)
-        patience = timedelta(seconds=settings.STUDIO_TEST_SECONDS + 10)
+        limit = draft.timeout if draft.webhook else settings.STUDIO_TEST_SECONDS
+        patience = timedelta(seconds=limit + 10)
         if draft.checked_at is None and timezone.now() - draft.created_at < patience:
             return HttpResponse(status=204)  # The page asks again.
         context = self.tools_context(draft)
         # The page moves on only to a version that this very test saved, by finding the first tools.
-        current, tested = self.connector and self.connector.current, draft.same_as
+        current, tested = self.current, draft.same_as
         is_ours = current and tested and not tested.tools and current.number == tested.number + 1
         if not (is_ours and current and current.saved_by is None):
             context["next_number"] = request.POST.get("next_number")

@@ -92,7 +92,9 @@ class GuardedTransport(AiohttpTransport):
             limit=0,
             keepalive_timeout=KEEP_ALIVE_SECONDS,
         )
-        session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+        session = aiohttp.ClientSession(
+            connector=connector, cookie_jar=aiohttp.DummyCookieJar(), middlewares=[_never_twice]
+        )
         super().__init__(verify=context, client=session)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -131,3 +133,15 @@ class GuardedTransport(AiohttpTransport):
             case aiohttp.ConnectionTimeoutError():
                 return failures.unreachable(self.host, "connecting took too long")
         return failures.connection_broke(self.host)
+
+
+async def _never_twice(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp would send a GET, PUT or DELETE again when the connection breaks."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
+        raise failures.connection_broke(str(request.url.host)) from None

@@ -3,31 +3,29 @@
 import asyncio
 import json
 import re
-from collections.abc import Hashable
 from typing import Any
+from urllib.parse import urlsplit
 
 import mcp_types
 from mcp.shared.inbound import X_MCP_HEADER_KEY, mcp_param_headers, x_mcp_header_map
 
 from connectors import failures, jsontext, results, text
 from connectors.failures import Failure
+from connectors.invocation import Invocation, Outcome
 from connectors.mcp import sessions
-from connectors.mcp.wire import Exchange, SessionLost
-from connectors.results import Outcome
+from connectors.mcp.exchange import Exchange, SessionLost
 from connectors.target import Target
 from connectors.tools import Tool
 
 
-async def call_tool(
-    target: Target, identity: Hashable, tool: Tool, arguments_json: str, *, repeatable: bool
-) -> Outcome:
-    """A call that is not `repeatable` is sent again only if the server provably did not run it."""
-    exchange = Exchange()
+async def call_tool(target: Target, invocation: Invocation) -> Outcome:
+    tool, arguments_json = invocation.tool, invocation.arguments_json
+    headers = _parameter_headers(tool, arguments_json)
     try:
         async with asyncio.timeout(target.timeout):
             for last_try in (False, True):
-                exchange = Exchange(arguments_json, _parameter_headers(tool, arguments_json))
-                session = sessions.pooled(target, identity)
+                exchange = Exchange(arguments_json, headers, invocation.on_progress)
+                session = sessions.pooled(target, invocation.identity)
                 try:
                     answer = await session.send(
                         mcp_types.CallToolRequest, {"name": tool.name}, exchange
@@ -37,11 +35,11 @@ async def call_tool(
                     if lost := isinstance(failure, SessionLost):
                         session.retire()
                     broke = failure.code == "unreachable" and failure.unanswered
-                    if last_try or not (lost or (broke and repeatable)):
+                    if last_try or not (lost or (broke and invocation.repeatable)):
                         return Outcome(failure=failure)
     except TimeoutError:
         return Outcome(failure=failures.timeout(target.timeout, unanswered=exchange.sent))
-    return _outcome(tool, target.masker.value(answer))
+    return _outcome(target, tool, target.masker.value(answer))
 
 
 def _parameter_headers(tool: Tool, arguments_json: str) -> dict[str, str]:
@@ -52,12 +50,19 @@ def _parameter_headers(tool: Tool, arguments_json: str) -> dict[str, str]:
     return mcp_param_headers(wanted, json.loads(arguments_json))
 
 
-def _outcome(tool: Tool, answer: dict[str, Any]) -> Outcome:
+def _outcome(target: Target, tool: Tool, answer: dict[str, Any]) -> Outcome:
     if isinstance(error := answer.get("error"), dict):
         said = str(error.get("message", ""))
         if error.get("data"):
             said += f" {jsontext.dumps(error['data'])}"
-        return Outcome(failure=_reported(tool, said, error.get("code")))
+        # Errors of the protocol itself, such as a refused Host header, can quote the address.
+        address = urlsplit(target.url).netloc
+        failure = _reported(
+            tool,
+            said.replace(target.url, "[server]").replace(address, "[server]"),
+            error.get("code"),
+        )
+        return Outcome(failure=failure)
     result = answer.get("result")
     if not isinstance(result, dict):
         return Outcome(failure=failures.not_mcp(200))
@@ -65,7 +70,7 @@ def _outcome(tool: Tool, answer: dict[str, Any]) -> Outcome:
         message = "The tool asked for input from the client, which Studio cannot give."
         return Outcome(failure=Failure("input_required", message))
     if result.get("isError") is True:
-        return Outcome(result, _reported(tool, results.as_text(result)))
+        return Outcome(result, _reported(tool, results.summary(result)))
     return Outcome(result)
 
 

@@ -10,8 +10,8 @@ from mcp.shared.inbound import find_invalid_x_mcp_header
 
 from connectors import failures, jsontext, text
 from connectors.failures import Failure
+from connectors.mcp.exchange import Exchange
 from connectors.mcp.sessions import Session
-from connectors.mcp.wire import Exchange
 from connectors.target import Target
 
 MAX_NAME_LENGTH = 500
@@ -38,8 +38,13 @@ async def list_tools(target: Target) -> tuple[list[dict[str, Any]], list[str]]:
             label = name if name and isinstance(name, str) else f"Tool {position}"
             skipped.append(text.excerpt(target.masker.text(f"{label[:100]}: {reason}"), 400))
         else:
-            tools.setdefault(entry["name"], target.masker.value(entry))
+            tools.setdefault(entry["name"], _masked(entry, target))
     return list(tools.values()), skipped
+
+
+def _masked(entry: dict[str, Any], target: Target) -> dict[str, Any]:
+    """A header's value can be an ordinary word. Masking it in a name would break the tool."""
+    return target.masker.value(entry, keep_names=True) | {"name": entry["name"]}
 
 
 async def _all_pages(session: Session) -> list[Any]:

@@ -9,15 +9,18 @@ from typing import Any
 import httpx2
 import mcp_types
 from mcp import Client, MCPError
-from mcp.client.streamable_http import streamable_http_client
 
 from connectors import failures, text
 from connectors.failures import Failure
-from connectors.mcp.wire import TOO_LARGE, Carrier, Exchange, Wire
+from connectors.mcp.exchange import Exchange
+from connectors.mcp.sse import SseWire
+from connectors.mcp.streamable import StreamableWire
+from connectors.mcp.wire import Carrier, Wire
 from connectors.target import Target
 
 IDLE_SECONDS = 300
 STUDIO = mcp_types.Implementation(name="connector-studio", version=version("connector-studio"))
+WIRES: dict[str, type[Wire]] = {"http": StreamableWire, "sse": SseWire}
 
 
 class Session:
@@ -25,7 +28,7 @@ class Session:
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        self.wire = Wire(target)
+        self.wire = WIRES[target.transport](target, self._broken)
         self.usable = True
         self._loop = asyncio.get_running_loop()
         self._opened: asyncio.Future[Client | Failure] = self._loop.create_future()
@@ -43,44 +46,45 @@ class Session:
             client = await asyncio.shield(self._opened)
             if isinstance(client, Failure):
                 raise Failure(client.code, client.message, client.detail)
-            with self.wire.ticket(exchange) as meta:
+            with self.wire.ticket(exchange) as meta, exchange.waiting:
                 request = request_type.model_validate({"params": {**params, "_meta": meta}})
                 await client.session.send_request(request, mcp_types.EmptyResult)
-            return exchange.answer
         except MCPError as error:
-            failure = self._failure(error)
-            failure.unanswered &= exchange.sent
-            raise failure from None
+            exchange.failure = exchange.failure or self._failure(error)
         finally:
             self._in_flight -= 1
             self._last_used = self._loop.time()
             if not self.usable:
                 self._nudge.set()
+        if exchange.failure and not exchange.answer:
+            exchange.failure.unanswered &= exchange.sent
+            raise exchange.failure
+        return exchange.answer
 
     def retire(self) -> None:
         """Take no new requests, and close when those under way have ended."""
         self.usable = False
         self._nudge.set()
 
+    def _broken(self, failure: Failure) -> None:
+        self.retire()
+        if not self._opened.done():
+            self._opened.set_result(failure)
+            self.task.cancel()
+
     async def _live(self) -> None:
         http = httpx2.AsyncClient(
             transport=self.wire,
-            headers={"User-Agent": f"{STUDIO.name}/{STUDIO.version}", **dict(self.target.headers)},
-            # Less than the whole limit, so that failing to connect is known to have sent nothing.
-            timeout=httpx2.Timeout(None, connect=min(10, self.target.timeout * 0.8)),
+            headers=self.target.headers,
+            timeout=httpx2.Timeout(None, connect=self.target.connect_timeout),
             trust_env=False,
         )
-        transport = streamable_http_client(
-            self.target.url,
-            http_client=http,
-            max_sse_event_size=None,  # The wire has the limit.
-            keep_open_on_network_error=True,
-        )
+        transport = self.wire.sdk_transport(http)
         try:
             async with (
                 http,
                 asyncio.timeout(self.target.timeout) as limit,
-                Client(transport, client_info=STUDIO, cache=None) as client,
+                Client(transport, mode=self.wire.mode, client_info=STUDIO, cache=None) as client,
             ):
                 limit.reschedule(None)
                 self._opened.set_result(client)
@@ -103,20 +107,20 @@ class Session:
     def _failure(self, error: MCPError) -> Failure:
         if isinstance(error.__cause__, Carrier):
             return error.__cause__.failure
-        if TOO_LARGE in error.message:
-            return failures.result_too_large()
         return failures.connection_broke(self.wire.network.host)
 
     def _failure_to_open(self, error: BaseException) -> Failure:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
+        if isinstance(error, Carrier):
+            return error.failure
         if isinstance(error, TimeoutError):
             return failures.timeout(self.target.timeout, unanswered=False)
-        if isinstance(error, MCPError) and error.code == mcp_types.CONNECTION_CLOSED:
-            return self._failure(error)
+        if isinstance(error, MCPError) and isinstance(error.__cause__, Carrier):
+            return error.__cause__.failure
         said = text.excerpt(self.target.masker.text(str(error)), 300)
         message = "The server did not complete the MCP handshake."
-        return Failure("not_mcp", message, f"{message} {said}")
+        return Failure("not_mcp", message, f"{message} Check the URL and the transport. ({said})")
 
 
 _pool: dict[Hashable, Session] = {}
@@ -141,4 +145,4 @@ async def close_all() -> None:
     sessions = list(_pool.values())
     for session in sessions:
         session.retire()
-    await asyncio.gather(*(session.task for session in sessions))
+    await asyncio.gather(*(session.task for session in sessions), return_exceptions=True)

@@ -16,6 +16,8 @@ RESERVED = {
     *("accept", "accept-encoding", "connection", "content-encoding", "content-length"),
     *("content-type", "host", "last-event-id", "transfer-encoding", "upgrade"),
     *("mcp-method", "mcp-name", "mcp-protocol-version", "mcp-session-id"),
+    *("webhook-id", "webhook-signature", "webhook-timestamp"),
+    *("x-agent-studio-signature", "x-agent-studio-timestamp"),
 }
 
 

@@ -37,18 +37,22 @@ class Masker:
             text = text.replace(spelling, MASK)
         return text
 
-    def value(self, value: Any) -> Any:
-        """A JSON value without the secrets. One that has none comes back as it is."""
+    def value(self, value: Any, *, keep_names: bool = False) -> Any:
+        """A JSON value without the secrets. `keep_names` spares a schema's property names."""
         if not self._spellings:
             return value
         written = jsontext.dumps(value)
-        return self._walk(value) if any(found in written for found in self._in_json) else value
+        return self._walk(value, keep_names) if any(s in written for s in self._in_json) else value
 
-    def _walk(self, value: Any) -> Any:
+    def _walk(self, value: Any, keep_names: bool) -> Any:
+        if isinstance(value, dict) and keep_names:
+            return {
+                k: v if k in ("required", "$ref") else self._walk(v, True) for k, v in value.items()
+            }
         if isinstance(value, dict):
-            return {self.text(key): self._walk(item) for key, item in value.items()}
+            return {self.text(key): self._walk(item, False) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._walk(item) for item in value]
+            return [self._walk(item, keep_names) for item in value]
         masked = self.text(str(value))
         return value if masked == str(value) else masked
 

@@ -31,12 +31,16 @@ def administrator_without_password() -> Person | None:
     return Person.objects.create_superuser(next(name for name in names if name not in taken))
 
 
-def make_staff(person: Person) -> None:
-    """Staff set up connectors and agents, and read calls. People and the network stay closed."""
-    editors, is_new = Group.objects.get_or_create(name=EDITORS)
+def editors() -> Group:
+    """They set up connectors and agents, and read calls. People and the network stay closed."""
+    group, is_new = Group.objects.get_or_create(name=EDITORS)
     if is_new:
         apps = ["connectors", "agents", "calls"]
-        editors.permissions.set(Permission.objects.filter(content_type__app_label__in=apps))
+        group.permissions.set(Permission.objects.filter(content_type__app_label__in=apps))
+    return group
+
+
+def make_staff(person: Person) -> None:
     person.is_staff = True
     person.save(update_fields=["is_staff"])
-    person.groups.add(editors)
+    person.groups.add(editors())

@@ -1,11 +1,16 @@
 from django.contrib import admin
 from django.contrib.auth.admin import UserAdmin
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
 
+from connectors.webhooks import signing
 from studio.accounts import actions
-from studio.accounts.models import Person, PersonalToken
+from studio.accounts.models import Organisation, Person, PersonalToken
+
+SECRET_ACTIONS = ("reveal", "rotate")
 
 admin.site.site_header = admin.site.site_title = "Connector Studio"
 admin.site.index_title = "Set-up"
@@ -37,3 +42,41 @@ class PersonalTokenAdmin(admin.ModelAdmin):
     def revoke(self, request: HttpRequest, tokens: QuerySet[PersonalToken]) -> None:
         for token in tokens:
             token.revoke()
+
+
+@admin.register(Organisation)
+class OrganisationAdmin(admin.ModelAdmin):
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: object = None) -> bool:
+        return any(
+            request.user.has_perm(f"accounts.{action}_signing_secret") for action in SECRET_ACTIONS
+        )
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            path("", self.admin_site.admin_view(self.page), name="accounts_organisation_changelist")
+        ]
+
+    def page(self, request: HttpRequest) -> HttpResponse:
+        """The secret is only ever in the answer to a POST."""
+        if not self.has_view_or_change_permission(request):
+            raise PermissionDenied
+        context = self.admin_site.each_context(request) | {"title": "Organisation"}
+        if request.method != "POST":
+            return TemplateResponse(request, "accounts/organisation.html", context)
+        action = request.POST.get("action", "")
+        if action not in SECRET_ACTIONS or not request.user.has_perm(
+            f"accounts.{action}_signing_secret"
+        ):
+            raise PermissionDenied
+        if action == "rotate":
+            signing.rotate()
+        self.log_change(request, Organisation(pk=1), f"Signing secret: {action}.")
+        if request.user.has_perm("accounts.reveal_signing_secret"):
+            secret = signing.secret()
+            context |= {"secret": secret, "for_libraries": signing.for_libraries(secret)}
+        return TemplateResponse(
+            request, "accounts/signing_secret.html", context | {"action": action}
+        )

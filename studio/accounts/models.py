@@ -58,3 +58,19 @@ class PersonalToken(BearerSecret):
 
     class Meta:
         ordering = ["-created_at"]
+
+
+class Organisation(models.Model):
+    """Has no table. It gives the organisation's settings a page and permissions in the admin."""
+
+    class Meta:
+        managed = False
+        verbose_name_plural = "organisation"
+        default_permissions = ("view",)
+        permissions = [
+            ("reveal_signing_secret", "Can reveal the webhook signing secret"),
+            ("rotate_signing_secret", "Can rotate the webhook signing secret"),
+        ]
+
+    def __str__(self) -> str:
+        return "Organisation"

@@ -1,7 +1,7 @@
+import hashlib
 from typing import Any
 
 from django import forms
-from django.conf import settings
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 
 from connectors.models import Connector
 from studio.accounts.models import Person
-from studio.agents import actions
+from studio.agents import actions, snippets
 from studio.agents.models import Agent, Key, Pin
 
 
@@ -27,6 +27,7 @@ class AgentForm(forms.ModelForm):
         widget=forms.CheckboxSelectMultiple,
         help_text="The agent's keys get a change here when you deploy.",
     )
+    opened_as = forms.CharField(widget=forms.HiddenInput, required=False)
 
     class Meta:
         model = Agent
@@ -36,7 +37,17 @@ class AgentForm(forms.ModelForm):
         super().__init__(*args, **kwargs)
         attachments = self.instance.attachments.all() if self.instance.pk else []
         self.attached = {attachment.connector_id: attachment.tools for attachment in attachments}
-        self.initial["connectors"] = list(self.attached)
+        self.initial["connectors"] = sorted(self.attached)
+        stored = repr([self.initial.get(name) for name in self.Meta.fields])
+        self.initial["opened_as"] = hashlib.sha256(stored.encode()).hexdigest()
+
+    def clean(self) -> None:
+        # Otherwise an old tab could switch the agent back on, or bring back an approver.
+        if self.instance.pk and self.cleaned_data.get("opened_as") != self.initial["opened_as"]:
+            raise forms.ValidationError(
+                "This agent was changed after you opened the page. Open it again."
+            )
+        super().clean()
 
 
 class KeyForm(forms.ModelForm):
@@ -70,8 +81,9 @@ class AgentAdmin(admin.ModelAdmin):
 
     def get_fields(self, request: HttpRequest, obj: Agent | None = None) -> Any:
         # A read-only form can show only what is on the model. The deployment lists connectors.
-        read_only = obj and not self.has_change_permission(request, obj)
-        return [name for name in AgentForm.Meta.fields if not (read_only and name == "connectors")]
+        if obj and not self.has_change_permission(request, obj):
+            return [name for name in AgentForm.Meta.fields if name != "connectors"]
+        return [*AgentForm.Meta.fields, "opened_as"]
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         return {"owner": request.user.pk, **super().get_changeform_initial_data(request)}
@@ -130,10 +142,16 @@ class AgentAdmin(admin.ModelAdmin):
             self.log_change(request, agent, "Made a key.")
         else:
             form = posted
-        context = _keys_context(agent, form) | {"secret": secret, "has_change_permission": True}
+        context = _keys_context(agent, form, secret) | {"has_change_permission": True}
         return render(request, "agents/keys.html", context)
 
 
-def _keys_context(agent: Agent, form: KeyForm) -> dict[str, Any]:
+def _keys_context(agent: Agent, form: KeyForm, secret: str | None = None) -> dict[str, Any]:
     keys = agent.keys.select_related("person")
-    return {"agent": agent, "keys": keys, "key_form": form, "studio_url": settings.STUDIO_URL}
+    return {
+        "agent": agent,
+        "keys": keys,
+        "key_form": form,
+        "snippets": snippets.for_key(secret or "YOUR_KEY"),
+        "secret": secret,
+    }

@@ -18,10 +18,14 @@ class Caller:
     snapshot: Snapshot
 
     @property
-    def toolset(self) -> Toolset:
+    def deployment_id(self) -> int:
         if self.key.agent.deployment_id is None:
             raise Refusal("not_deployed", "This agent is not deployed yet. Staff can deploy it.")
-        return self.snapshot.get(toolset.load, self.key.agent.deployment_id)
+        return self.key.agent.deployment_id
+
+    @property
+    def toolset(self) -> Toolset:
+        return self.snapshot.get(toolset.load, self.deployment_id)
 
 
 def identify(secret: str) -> Caller:

@@ -20,7 +20,7 @@ class Agent(Requester):
         help_text="Names the agent in commands and in the configuration file.",
     )
     enabled = models.BooleanField(
-        "switched on", default=True, help_text="Off stops its keys and its waiting calls at once."
+        "switched on", default=True, help_text="While off, its keys are refused and no call runs."
     )
     rate_limit = models.PositiveIntegerField(
         default=default_rate_limit, help_text="Calls a minute for each key. 0 means no limit."
@@ -73,6 +73,7 @@ class Pin(models.Model):
     tools = models.JSONField(null=True)  # As on Attachment.
 
     class Meta:
+        verbose_name = "deployed version"
         default_permissions = ()
 
     def __str__(self) -> str:

@@ -39,7 +39,7 @@ def load(snapshot: Snapshot, deployment_id: int | None) -> Toolset:
             continue  # Deleted a moment ago.
         toolset.connectors.append(pinned)
         for tool in pinned.tools.values():
-            name = tool.public_name(pinned.connector.slug)
+            name = pinned.connector.public_name(tool)
             entry = Entry(name, pinned, tool, given=only is None or tool.name in only)
             toolset.entries.setdefault(name, entry)
     return toolset

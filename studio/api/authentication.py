@@ -19,12 +19,16 @@ def bearer(request: HttpRequest | Request) -> str:
     return secret.strip()
 
 
+def agent(request: HttpRequest) -> callers.Caller:
+    secret = bearer(request)
+    if secret.startswith(PersonalToken.PREFIX):
+        raise Refusal("wrong_credential", "This needs an agent's key, not a personal token.")
+    return callers.identify(secret)
+
+
 class AgentKey(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[Any, callers.Caller]:
-        secret = bearer(request)
-        if secret.startswith(PersonalToken.PREFIX):
-            raise Refusal("wrong_credential", "This needs an agent's key, not a personal token.")
-        return None, callers.identify(secret)
+        return None, agent(request)
 
 
 class PersonToken(BaseAuthentication):
@@ -42,3 +46,9 @@ class PersonToken(BaseAuthentication):
         if token is None:
             raise Refusal("invalid_token", "This token is unknown or revoked.")
         return token.person, token
+
+
+class KeyOrToken(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[Any, Any]:
+        is_token = bearer(request).startswith(PersonalToken.PREFIX)
+        return (PersonToken() if is_token else AgentKey()).authenticate(request)

@@ -1,8 +1,10 @@
 """What the API's views share."""
 
 from typing import Any, cast
+from uuid import UUID
 
 from django.conf import settings
+from rest_framework.exceptions import NotFound
 from rest_framework.generics import GenericAPIView
 from rest_framework.pagination import CursorPagination
 
@@ -14,6 +16,15 @@ class Pages(CursorPagination):
     request: Any
     page_size = 100
     ordering = "id"  # Ids are ordered by time.
+
+    def decode_cursor(self, request: Any) -> Any:
+        cursor = super().decode_cursor(request)
+        try:
+            if cursor and cursor.position is not None:
+                UUID(str(cursor.position))
+        except ValueError:
+            raise NotFound(self.invalid_cursor_message) from None
+        return cursor
 
     def encode_cursor(self, cursor: Any) -> str:
         self.base_url = settings.STUDIO_URL + self.request.path

@@ -13,7 +13,9 @@ from studio.api.handler import Later
 from studio.api.serializers import CallSerializer, NewCallSerializer, WaitQuery
 from studio.calls import actions, gate, waiting
 from studio.calls.models import Call, Status
+from studio.calls.waiting import Patience
 
+DEFAULT_WAIT_SECONDS = 120
 ANSWERS = {200: CallSerializer, 202: CallSerializer}
 IDEMPOTENCY_KEY = OpenApiParameter(
     "Idempotency-Key", location="header", description="A retry returns the first call."
@@ -64,15 +66,18 @@ class Cancel(AgentView):
 
 
 async def _make(judged: Call, seconds: float | None) -> HttpResponse:
-    call = await waiting.make(judged, seconds)
+    patience = (
+        Patience(DEFAULT_WAIT_SECONDS, for_people=False) if seconds is None else Patience(seconds)
+    )
+    call = await waiting.make(judged, patience)
     response = _answer(call)
-    if call.status == Status.REFUSED:
+    if call.status == Status.REFUSED and not call.approval_id:
         response.status_code = errors.http_status(call.error_code)
     return response
 
 
 async def _follow(call_id: UUID, seconds: float) -> HttpResponse:
-    return _answer(await waiting.follow(call_id, seconds))
+    return _answer(await waiting.follow(call_id, Patience(seconds, for_detached=True)))
 
 
 def _answer(call: Call) -> HttpResponse:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from rest_framework import exceptions
 
 from connectors import jsontext, strict
@@ -14,6 +14,7 @@ HTTP_STATUS = {
     401: {"invalid_key", "invalid_token", "key_revoked", "not_authenticated"},
     403: {
         "agent_disabled",
+        "origin_refused",
         "person_inactive",
         "person_not_allowed",
         "tool_disabled",
@@ -37,8 +38,8 @@ def json_response(body: Any, status: int = 200) -> HttpResponse:
     return HttpResponse(jsontext.dumps(body), "application/json", status)
 
 
-def response(refusal: Refusal) -> HttpResponse:
-    body = {"error": {"code": refusal.code, "message": refusal.message}}
+def response(refusal: Refusal, body: Any = None) -> HttpResponse:
+    body = body or {"error": {"code": refusal.code, "message": refusal.message}}
     answer = json_response(body, http_status(refusal.code))
     if answer.status_code == 401:
         answer["WWW-Authenticate"] = "Bearer"
@@ -54,6 +55,8 @@ def handle(error: Exception, context: Any) -> HttpResponse | None:
             for place, message in strict.flatten(error.detail)
         ]
         error = Refusal("invalid_request", " ".join(problems[:5]))
+    elif isinstance(error, Http404):
+        error = Refusal("not_found", "It no longer exists.")
     elif isinstance(error, exceptions.APIException):
         error = Refusal(error.default_code, str(error.detail))
     return response(error) if isinstance(error, Refusal) else None

@@ -1,4 +1,4 @@
-"""The API's ASGI handler, and the one place where its callers wait.
+"""The ASGI handler of the API and the MCP endpoint, and the one place where their callers wait.
 
 Django's own handler keeps a thread for each request until it is answered, and reads a body of
 any size. This one borrows a thread only while the view runs. It has no middleware: the API
@@ -8,8 +8,9 @@ uses no cookies, sessions or pages.
 import asyncio
 import io
 import logging
-from collections.abc import Callable, Coroutine
-from typing import Any
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler, ASGIRequest
@@ -21,6 +22,7 @@ from connectors import loop, text
 from studio.api import errors
 from studio.refusal import Refusal
 
+T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 
@@ -38,41 +40,50 @@ class ApiHandler(ASGIHandler):
         self._middleware_chain = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        response = await _guarded(self._run_view(scope, receive))
+        if response is None:
+            return
+        if not isinstance(response, Later) and not response.streaming:
+            await self._send(response, send)
+            return
+        # A caller that hangs up stops the waiting or the stream.
+        answering = asyncio.create_task(self._send(response, send))
+        hanging_up = asyncio.create_task(receive())
         try:
-            response = await self._respond(scope, receive)
-        except Refusal as refusal:
-            response = errors.response(refusal)
-        except Exception:
-            logger.exception("A request to %s failed", scope["path"])
-            response = errors.server_error()
-        if response is not None:
-            response["Cache-Control"] = "no-store"
-            response["X-Content-Type-Options"] = "nosniff"
-            if isinstance(response, HttpResponse):
-                response["Content-Length"] = len(response.content)
-            await self.send_response(response, send)
+            await asyncio.wait([answering, hanging_up], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            hanging_up.cancel()
+            answering.cancel()
+            with suppress(asyncio.CancelledError):
+                await answering
 
-    async def _respond(self, scope: Any, receive: Any) -> HttpResponseBase | None:
+    async def _run_view(self, scope: Any, receive: Any) -> HttpResponseBase | None:
         body = await read_body(receive)
         if body is None:
             return None
         request = ASGIRequest(scope | {"path": scope["path"].removesuffix("/")}, io.BytesIO(body))
         request.META["CONTENT_LENGTH"] = len(body)  # A chunked request has none.
         request.urlconf = "studio.api.urls"
-        response = await loop.in_thread(self.get_response, request)
-        if not isinstance(response, Later):
-            return response
-        # If the caller hangs up, the call goes on and only the waiting stops.
-        finishing, hanging_up = (
-            asyncio.create_task(response.finish()),
-            asyncio.create_task(receive()),
-        )
-        try:
-            await asyncio.wait([finishing, hanging_up], return_when=asyncio.FIRST_COMPLETED)
-            return finishing.result() if finishing.done() else None
-        finally:
-            finishing.cancel()
-            hanging_up.cancel()
+        return await loop.in_thread(self.get_response, request)
+
+    async def _send(self, response: HttpResponseBase, send: Any) -> None:
+        if isinstance(response, Later):
+            response = await _guarded(response.finish())
+        response["Cache-Control"] = "no-store"
+        response["X-Content-Type-Options"] = "nosniff"
+        if isinstance(response, HttpResponse):
+            response["Content-Length"] = len(response.content)
+        await self.send_response(response, send)
+
+
+async def _guarded(work: Awaitable[T]) -> T | HttpResponse:
+    try:
+        return await work
+    except Refusal as refusal:
+        return errors.response(refusal)
+    except Exception:
+        logger.exception("A request failed")
+        return errors.server_error()
 
 
 async def read_body(receive: Any) -> bytes | None:

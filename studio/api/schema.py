@@ -33,3 +33,11 @@ class PersonTokenScheme(OpenApiAuthenticationExtension):
 
     def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
         return {"type": "http", "scheme": "bearer", "description": "From `studio token`."}
+
+
+class KeyOrTokenScheme(OpenApiAuthenticationExtension):
+    target_class = "studio.api.authentication.KeyOrToken"
+    name = "keyOrToken"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer", "description": "Either of the two."}

@@ -9,8 +9,9 @@ from rest_framework import serializers
 
 from approvals.models import MAX_NOTE_LENGTH, Approval
 from approvals.models import Status as Decision
-from connectors import jsontext
+from connectors import jsontext, results
 from connectors.strict import StrictSerializer
+from studio.calls import files, trace
 from studio.calls.models import Call, Run, Status
 
 MAX_WAIT_SECONDS = 3600
@@ -29,7 +30,7 @@ class ObjectField(serializers.Field):
 @extend_schema_field({"type": "object", "additionalProperties": True})
 class StoredJSONField(serializers.Field):
     def to_representation(self, value: str) -> Any:
-        return jsontext.Raw(value) if value else None
+        return jsontext.Raw(value)
 
 
 @extend_schema_field(OpenApiTypes.NUMBER)
@@ -120,8 +121,12 @@ class WaitQuery(serializers.Serializer):
 
 
 class FileSerializer(serializers.Serializer):
-    url = serializers.URLField()
-    size = serializers.IntegerField()
+    url = serializers.SerializerMethodField()
+    size = serializers.IntegerField(source="file_size", help_text="In bytes.")
+    path = serializers.CharField(source="file_path")
+
+    def get_url(self, call: Call) -> str:
+        return files.url(call)
 
 
 class ApprovalLinkSerializer(serializers.Serializer):
@@ -135,10 +140,20 @@ class CallSerializer(serializers.Serializer):
     run = serializers.UUIDField(source="run_id")
     tool = serializers.CharField(source="name")
     status = serializers.ChoiceField(Status.choices)
-    result = StoredJSONField(source="result_json", allow_null=True, help_text="An MCP tool result.")
+    result = serializers.SerializerMethodField(help_text="An MCP tool result.")
     error = serializers.SerializerMethodField()
-    file = FileSerializer(allow_null=True)
+    file = serializers.SerializerMethodField()
     approval = ApprovalLinkSerializer(allow_null=True)
+
+    @extend_schema_field({"type": "object", "additionalProperties": True, "nullable": True})
+    def get_result(self, call: Call) -> Any:
+        if call.handed_off:
+            return results.of_text(trace.QUEUED)
+        return jsontext.Raw(call.result_json) if call.result_json else None
+
+    @extend_schema_field(FileSerializer(allow_null=True))
+    def get_file(self, call: Call) -> Any:
+        return FileSerializer(call).data if call.file_size else None
 
     @extend_schema_field(ErrorSerializer(allow_null=True))
     def get_error(self, call: Call) -> dict[str, str] | None:

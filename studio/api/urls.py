@@ -2,21 +2,24 @@ from django.urls import include, path
 from drf_spectacular.renderers import OpenApiJsonRenderer
 from drf_spectacular.views import SpectacularAPIView
 
-from studio.api import approvals, calls, errors, runs, tools
+from studio.api import approvals, calls, errors, files, runs, tools
+from studio.mcp.endpoint import endpoint
 
 version_1 = [
     path("calls", calls.Calls.as_view()),
     path("calls/<uuid:id>", calls.CallDetail.as_view()),
     path("calls/<uuid:id>/cancel", calls.Cancel.as_view()),
+    path("calls/<uuid:id>/file", files.Download.as_view()),
     path("tools", tools.Tools.as_view()),
     path("runs", runs.Runs.as_view()),
     path("runs/<uuid:id>", runs.RunDetail.as_view()),
     path("runs/<uuid:id>/trace", runs.Trace.as_view()),
+    path("runs/<uuid:id>/files", files.Files.as_view()),
     path("approvals", approvals.Approvals.as_view()),
     path("approvals/<uuid:id>/allow", approvals.Allow.as_view()),
     path("approvals/<uuid:id>/deny", approvals.Deny.as_view()),
     path("schema", SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer])),
 ]
-urlpatterns = [path("api/v1/", include(version_1))]
+urlpatterns = [path("mcp", endpoint), path("api/v1/", include(version_1))]
 handler404 = errors.not_found
 handler500 = errors.server_error

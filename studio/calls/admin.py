@@ -57,7 +57,10 @@ class RunAdmin(RecordAdmin):
 
     def cards_of(self, record: Run) -> str:
         calls = record.calls.select_related("approval__decided_by").order_by("pk")
-        return cards(calls.iterator(chunk_size=10), whole=False)
+        listed = render_to_string(
+            "calls/files.html", {"files": Call.objects.filter(run=record).files()}
+        )
+        return listed + cards(calls.iterator(chunk_size=10), whole=False)
 
 
 @admin.register(Call)

@@ -15,6 +15,7 @@ from studio.calls.models import Call, Meter, Run, Status
 from studio.refusal import Refusal
 
 MINUTE = timedelta(minutes=1)
+JOINABLE_AFTER_ENDING = timedelta(minutes=5)
 AUTOMATIC_RUN_IDLE = timedelta(minutes=30)
 
 
@@ -38,14 +39,7 @@ def admit(judged: list[Call]) -> list[Call | Refusal]:
     return answers
 
 
-_admit_together = Grouper(admit)
-
-
-async def submit(call: Call) -> Call:
-    answer = await _admit_together(call)
-    if isinstance(answer, Refusal):
-        raise answer
-    return answer
+admit_together = Grouper(admit)
 
 
 class _Group:
@@ -63,10 +57,20 @@ class _Group:
         if repeats := [call.idempotency for call in calls if call.idempotency]:
             found = Call.objects.filter(idempotency__gt="", idempotency__in=repeats)
             self.earlier = {call.idempotency: call for call in found.select_related("approval")}
+        self.joinable: dict[str, Call] = {}
+        if joins := [call.joins for call in calls if call.joins]:
+            found = Call.objects.filter(joinable__gt="", joinable__in=joins)
+            self.joinable = {
+                call.joinable: call
+                for call in found.select_related("approval")
+                if call.ended_at is None or self.now - call.ended_at < JOINABLE_AFTER_ENDING
+            }
         self.waiting: dict[int, int] = {}
         self.new: list[Call] = []
 
     def add(self, call: Call) -> Call | Refusal:
+        if earlier := self.joinable.get(call.joins):
+            return earlier
         if earlier := self.earlier.get(call.idempotency):
             if earlier.fingerprint == call.fingerprint:
                 return earlier
@@ -84,7 +88,9 @@ class _Group:
             gate.refuse(call, refusal)
         if call.status == Status.QUEUED:
             call.overdue_at = dispatch.overdue_at()
-        if call.idempotency:
+        if call.status == Status.REFUSED:
+            call.idempotency = ""  # Once the cause is gone, a retry should run.
+        elif call.idempotency:
             self.earlier[call.idempotency] = call
         self.new.append(call)
         return call

@@ -3,23 +3,26 @@
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
+from django.conf import settings
 from django.db import DatabaseError
 from django.db.models import F
 from django.utils import timezone
 
-from connectors import catalog, jsontext, loop, revision
+from connectors import catalog, jsontext, loop, revision, sending
 from connectors.failures import Failure
-from connectors.mcp.calling import call_tool
-from connectors.results import Outcome
-from connectors.target import Target
-from connectors.tools import Tool
-from studio.calls import endings, gate, transitions
+from connectors.invocation import Invocation, Outcome
+from connectors.revision import Snapshot
+from studio.agents import callers
+from studio.calls import announcements, files, gate, reader, transitions
 from studio.calls.grouping import Grouper, write_transaction
 from studio.calls.models import Call, Status
+from studio.calls.progress import Relay
 from studio.refusal import Refusal
 
 logger = logging.getLogger(__name__)
@@ -32,8 +35,9 @@ Ending = tuple[Call, dict[str, Any]]
 @dataclass(frozen=True)
 class Job:
     call: Call
-    tool: Tool
-    target: Target
+    timeout: float
+    send: Callable[[], Awaitable[Outcome]]
+    progress: Relay | None = None
 
 
 def execute(call_ids: list[str]) -> None:
@@ -52,27 +56,15 @@ def _claim(call_ids: list[str]) -> list[Job]:
         snapshot = revision.current()
         for call in calls:
             try:
-                entry = gate.judge_again(snapshot, call)
-                if entry.tool.ask and not call.approval_id:  # Asking was switched on since.
-                    approval = gate.approval_for(call, entry)
-                    approval.save(force_insert=True)
-                    transitions.move(
-                        call,
-                        status=Status.WAITING,
-                        approval=approval,
-                        repeatable=False,
-                        overdue_at=None,
-                    )
-                    endings.announce_after_commit([call.pk])
-                    continue
-                jobs.append(Job(call, entry.tool, snapshot.get(catalog.target, call.version_id)))
+                if job := _prepare(snapshot, call):
+                    jobs.append(job)
             except Refusal as refusal:
                 stopped.append((call, call.ending(Status.REFUSED, refusal.code, refusal.message)))
             except Failure as failure:
-                stopped.append((call, _columns(call, Outcome(failure=failure))))
+                stopped.append((call, _ending(call, failure)))
         transitions.end(stopped)
-        for timeout in {job.target.timeout for job in jobs}:
-            ids = [job.call.pk for job in jobs if job.target.timeout == timeout]
+        for timeout in {job.timeout for job in jobs}:
+            ids = [job.call.pk for job in jobs if job.timeout == timeout]
             Call.objects.filter(pk__in=ids, status=Status.QUEUED).update(
                 status=Status.RUNNING,
                 attempts=F("attempts") + 1,
@@ -83,23 +75,57 @@ def _claim(call_ids: list[str]) -> list[Job]:
     return jobs
 
 
+def _prepare(snapshot: Snapshot, call: Call) -> Job | None:
+    """None if the call has to wait after all, because asking was switched on since it was made."""
+    caller = callers.recall(snapshot, call.key_id)
+    if call.name == reader.TOOL.name:
+        return Job(
+            call,
+            settings.STUDIO_REQUEST_SECONDS,
+            partial(loop.in_thread, reader.read, caller.key, call),
+        )
+    entry = gate.judge_again(caller, call)
+    if entry.tool.ask and not call.approval_id:
+        approval = gate.approval_for(call, entry)
+        approval.save(force_insert=True)
+        transitions.move(
+            call, status=Status.WAITING, approval=approval, repeatable=False, overdue_at=None
+        )
+        announcements.after_commit([call.pk])
+        return None
+    if call.repeatable and not entry.tool.read_only:
+        call.repeatable = False
+        transitions.move(call, repeatable=False)
+    target = snapshot.get(catalog.target, call.version_id)
+    progress = Relay(call.pk) if call.wants_progress else None
+    invocation = Invocation(
+        id=call.pk.hex,
+        tool=entry.tool,
+        arguments_json=call.arguments_json,
+        agent_name=caller.key.agent.name,
+        identity=(call.version_id, call.agent_id, call.person_id),
+        repeatable=call.repeatable,
+        on_progress=progress.report if progress else None,
+    )
+    return Job(call, target.timeout, partial(sending.send, target, invocation), progress)
+
+
 async def _perform_all(jobs: list[Job]) -> None:
     await asyncio.gather(*map(_perform, jobs))
 
 
 async def _perform(job: Job) -> None:
     call, began = job.call, time.perf_counter()
-    identity = (call.version_id, call.agent_id, call.person_id)
     try:
-        outcome = await call_tool(
-            job.target, identity, job.tool, call.arguments_json, repeatable=call.repeatable
-        )
-        columns = _columns(call, outcome)
+        outcome = await job.send()
+        ms = round((time.perf_counter() - began) * 1000)
+        columns = _ending(call, outcome.failure) | {"ms": ms} | await _result(call, outcome)
     except Exception:
         logger.exception("Call %s broke the executor", call.pk)
         failure = Failure("internal_error", "Studio failed while making the call.", unanswered=True)
-        columns = _columns(call, Outcome(failure=failure))
-    columns["ms"] = round((time.perf_counter() - began) * 1000)
+        columns = _ending(call, failure)
+    if job.progress:
+        await job.progress.flush()
     # The answer exists only here, so ride out a restart of the database.
     for _ in range(GRACE_SECONDS):
         try:
@@ -109,18 +135,27 @@ async def _perform(job: Job) -> None:
     logger.error("The outcome of call %s could not be stored", call.pk)
 
 
-def _columns(call: Call, outcome: Outcome) -> dict[str, Any]:
-    failure = outcome.failure
+async def _result(call: Call, outcome: Outcome) -> dict[str, Any]:
+    if outcome.result is None:
+        return {}
+    if call.name != reader.TOOL.name and files.is_large(outcome):
+        try:
+            return await asyncio.to_thread(files.put_aside, call, outcome)
+        except OSError as error:  # The call has run, so keep its result in the row instead.
+            logger.error("The file of call %s could not be stored: %s", call.pk, error)
+    return {"result_json": jsontext.dumps(outcome.result)}
+
+
+def _ending(call: Call, failure: Failure | None) -> dict[str, Any]:
     if failure is None:
-        columns = call.ending(Status.SUCCEEDED)
-    elif failure.unanswered and not call.repeatable:
-        columns = outcome_unknown(call, failure.message, failure.detail)
-    else:
-        detail = "" if failure.detail == failure.message else failure.detail
-        columns = call.ending(Status.FAILED, failure.code, failure.message, detail)
-    if outcome.result is not None:
-        columns["result_json"] = jsontext.dumps(outcome.result)
-    return columns
+        return call.ending(Status.SUCCEEDED)
+    detail = "" if failure.message.startswith(failure.detail) else failure.detail
+    if failure.unanswered and not call.repeatable:
+        return outcome_unknown(call, failure.message, detail)
+    message = failure.message
+    if failure.code == "result_too_large" and not call.repeatable:
+        message += " The call itself reached the server, so check before repeating it."
+    return call.ending(Status.FAILED, failure.code, message, detail)
 
 
 def outcome_unknown(call: Call, cause: str, detail: str = "") -> dict[str, Any]:

@@ -8,10 +8,11 @@ from approvals import actions as approvals
 from approvals.models import Approval
 from connectors import catalog, jsontext, text
 from connectors.revision import Snapshot
+from connectors.tools import Tool
 from studio.accounts.models import Person
-from studio.agents import callers
 from studio.agents.callers import Caller
 from studio.agents.toolset import Entry, Toolset
+from studio.calls import reader
 from studio.calls.models import Call, Run, Status
 from studio.refusal import Refusal
 
@@ -37,28 +38,33 @@ def judge(
         status=Status.QUEUED,
     )
     if idempotency_key:
-        call.idempotency = _digest(key.agent_id, key.person_id, idempotency_key)
-        call.fingerprint = _digest(name, arguments, call.run_id)
+        call.idempotency = digest(key.agent_id, key.person_id, idempotency_key)
+        call.fingerprint = digest(name, arguments, call.run_id)
     try:
+        if name == reader.TOOL.name:
+            call.connector_name, call.repeatable = reader.SERVER_NAME, True
+            _check_arguments(reader.TOOL, call)
+            return call
         entry = _find(toolset, name)
-        call.version_id = entry.pinned.version.pk
+        version = entry.pinned.version
+        call.version_id = version.pk
         call.connector_name, call.tool = entry.pinned.connector.name, entry.tool.name
         _check_switches(entry)
         _check_person(caller.snapshot, call)
-        if objection := entry.tool.schema.objection(call.arguments_json):
-            raise Refusal("invalid_arguments", f"The arguments do not fit the schema: {objection}")
+        _check_arguments(entry.tool, call)
     except Refusal as refusal:
         refuse(call, refusal)
         return call
     if entry.tool.ask:
         call.status, call.approval = Status.WAITING, approval_for(call, entry)
     call.repeatable = entry.tool.read_only and not entry.tool.ask
+    call.detached = version.webhook is not None and not version.webhook["wait"]
     return call
 
 
-def judge_again(snapshot: Snapshot, call: Call) -> Entry:
+def judge_again(caller: Caller, call: Call) -> Entry:
     """The tool as it binds now, in the version that the call was made with. Raises a Refusal."""
-    toolset = callers.recall(snapshot, call.key_id).toolset
+    snapshot, toolset = caller.snapshot, caller.toolset
     pinned = call.version_id and snapshot.get(catalog.pinned, call.version_id)
     deployed = toolset.entries.get(call.name)
     if not pinned or not deployed or deployed.pinned.connector != pinned.connector:
@@ -109,6 +115,11 @@ def _check_switches(entry: Entry) -> None:
         raise Refusal("tool_disabled", f"This {what} is switched off. Its owner can switch it on.")
 
 
+def _check_arguments(tool: Tool, call: Call) -> None:
+    if objection := tool.schema.objection(call.arguments_json):
+        raise Refusal("invalid_arguments", f"The arguments do not fit the schema: {objection}")
+
+
 def _check_person(snapshot: Snapshot, call: Call) -> None:
     if call.person_id and not snapshot.get(_is_active, call.person_id):
         raise Refusal("person_inactive", "The person that this run is for is deactivated.")
@@ -118,5 +129,5 @@ def _is_active(_: Snapshot, person_id: int) -> bool:
     return Person.objects.filter(pk=person_id, is_active=True).exists()
 
 
-def _digest(*values: Any) -> str:
+def digest(*values: Any) -> str:
     return hashlib.sha256(jsontext.canonical(values).encode()).hexdigest()

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import models
 from django.utils import timezone
 
@@ -71,6 +73,16 @@ OPEN = (Status.WAITING, Status.QUEUED, Status.RUNNING)
 
 
 class CallQuerySet(models.QuerySet["Call"]):
+    def files(self) -> "CallQuerySet":
+        return self.exclude(file="").defer("arguments_json", "result_json")
+
+    def open_to(self, person: Any) -> "CallQuerySet":
+        return (
+            self.all()
+            if person.is_staff and person.has_perm("calls.view_call")
+            else self.filter(person=person)
+        )
+
     def reached_by(self, key: Key) -> "CallQuerySet":
         return self.filter(_reach(key))
 
@@ -95,6 +107,13 @@ class Call(models.Model):
     )
     idempotency = models.CharField(max_length=64, blank=True)
     fingerprint = models.CharField(max_length=64, blank=True)
+    # The agent is told that it is queued, and does not wait for the outcome.
+    detached = models.BooleanField(default=False)
+    wants_progress = models.BooleanField(default=False)
+    # For MCP clients; see `studio.mcp.calls`. Which request is held for this call, and what a
+    # retry must match to join it.
+    held_for = models.CharField(max_length=64, blank=True)
+    joinable = models.CharField(max_length=64, blank=True)
 
     status = models.CharField(max_length=10, choices=Status)
     attempts = models.PositiveSmallIntegerField(default=0)
@@ -106,11 +125,15 @@ class Call(models.Model):
     error_code = models.CharField(max_length=40, blank=True)
     error_message = models.TextField(blank=True)
     error_detail = models.TextField(blank=True)  # For staff only: it may name hosts.
+    file = models.FileField(max_length=300, blank=True)  # The whole of a large result.
+    file_size = models.PositiveBigIntegerField(default=0)
     # Last, because SQLite reads through a long value to get at the columns after it.
     arguments_json = models.TextField()
     result_json = models.TextField(blank=True)
 
     objects = CallQuerySet.as_manager()
+
+    joins = ""  # Not stored: admission answers with an earlier call that has this as `joinable`.
 
     class Meta:
         default_permissions = ("view",)
@@ -118,7 +141,8 @@ class Call(models.Model):
         indexes = [
             models.Index(
                 "overdue_at", name="call_overdue", condition=models.Q(overdue_at__isnull=False)
-            )
+            ),
+            models.Index("joinable", name="call_joinable", condition=models.Q(joinable__gt="")),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -135,6 +159,15 @@ class Call(models.Model):
     @property
     def ended(self) -> bool:
         return self.status not in OPEN
+
+    @property
+    def handed_off(self) -> bool:
+        return self.detached and self.status in (Status.QUEUED, Status.RUNNING)
+
+    @property
+    def file_path(self) -> str:
+        """Where the file is in its run's workspace."""
+        return str(self.file.name).removeprefix(f"runs/{self.run_id}/")
 
     def ending(
         self, status: Status, code: str = "", message: str = "", detail: str = ""

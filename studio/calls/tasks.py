@@ -1,10 +1,16 @@
 from celery import shared_task
+from django.db.models import F
 from django.utils import timezone
 
 from approvals import actions as approvals
-from studio.calls import executor, transitions
+from approvals.models import Approval
+from connectors import revision
+from connectors.revision import Snapshot
+from studio.agents import callers
+from studio.calls import executor, gate, transitions
 from studio.calls.grouping import LARGEST_GROUP, write_transaction
 from studio.calls.models import Call, Status
+from studio.refusal import Refusal
 
 MAX_ATTEMPTS = 2
 
@@ -18,12 +24,26 @@ def run_calls(call_ids: list[str]) -> None:
 def sweep() -> None:
     """Recover from the rows alone: expire approvals, and pick up calls that were lost."""
     approvals.expire_overdue()
+    revision.current().get(_report_obstacles)  # So, once after each change.
     overdue = Call.objects.filter(overdue_at__isnull=False, overdue_at__lte=timezone.now())
     oldest = overdue.defer("arguments_json").order_by("overdue_at")
     while calls := list(oldest[:LARGEST_GROUP]):
         with write_transaction():
             transitions.queue([call for call in calls if _may_be_sent(call)])
             transitions.end([(call, _lost(call)) for call in calls if not _may_be_sent(call)])
+
+
+def _report_obstacles(snapshot: Snapshot) -> bool:
+    waiting = Call.objects.filter(approval__in=Approval.objects.waiting()).defer("arguments_json")
+    for call in waiting.annotate(reported=F("approval__outcome")):
+        try:
+            gate.judge_again(callers.recall(snapshot, call.key_id), call)
+            obstacle = ""
+        except Refusal as refusal:
+            obstacle = f"This will not run even if you allow it. {refusal.message}"
+        if call.approval_id and obstacle != call.reported:
+            approvals.report_obstacle(call.approval_id, obstacle)
+    return True
 
 
 def _may_be_sent(call: Call) -> bool:

@@ -5,11 +5,13 @@ from typing import Any
 from connectors import jsontext, results
 from studio.calls.models import Call, Status
 
+QUEUED = "The call is queued. Its outcome is not returned, and goes in the run's trace."
+
 
 def result_text(call: Call) -> str:
     if call.error_message:
         return call.error_message
-    return results.as_text(jsontext.loads(call.result_json)) if call.result_json else ""
+    return results.summary(jsontext.loads(call.result_json)) if call.result_json else ""
 
 
 def entry(call: Call) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from approvals import actions as approvals
-from studio.calls import dispatch, endings
+from studio.calls import announcements, dispatch
 from studio.calls.models import Call, Status
 
 OUTCOMES = {
@@ -22,6 +22,7 @@ def move(call: Call, **columns: Any) -> bool:
 def queue(calls: list[Call]) -> None:
     moved = [c.pk for c in calls if move(c, status=Status.QUEUED, overdue_at=dispatch.overdue_at())]
     dispatch.after_commit(moved)
+    announcements.after_commit(call.pk for call in calls if call.detached)
 
 
 def end(ends: list[tuple[Call, dict[str, Any]]]) -> None:
@@ -35,5 +36,6 @@ def end(ends: list[tuple[Call, dict[str, Any]]]) -> None:
             outcome = OUTCOMES.get(columns["status"], "It did not run.")
             if columns["status"] in (Status.FAILED, Status.REFUSED, Status.CANCELLED):
                 outcome += f" {columns['error_message']}"
-            approvals.report_outcome(call.approval_id, outcome)
-    endings.announce_after_commit(ended)
+            went_wrong = columns["status"] != Status.SUCCEEDED
+            approvals.report_outcome(call.approval_id, outcome, went_wrong=went_wrong)
+    announcements.after_commit(ended)

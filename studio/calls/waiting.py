@@ -1,44 +1,82 @@
 """Making and following a call without holding a thread or a database connection."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from uuid import UUID
 
-from studio.calls import admission, endings
+from connectors import loop
+from connectors.invocation import Progress
+from studio.calls import actions, admission, announcements
+from studio.calls.announcements import Watcher
 from studio.calls.grouping import Grouper
 from studio.calls.models import Call, Status
+from studio.refusal import Refusal
 
-# Longest wait for a call that needs no approval, when the caller sets none.
-DEFAULT_SECONDS = 120
 LOOK_ANYWAY_SECONDS = 15  # In case an announcement was lost.
 
 
-async def make(judged: Call, seconds: float | None) -> Call:
-    """Save the call and wait for it. Without `seconds`, wait only while no person is needed."""
-    with endings.watch(judged.pk) as hint:
-        call = await admission.submit(judged)
+@dataclass(frozen=True)
+class Patience:
+    """A wait always ends when the call has, or when the time is up."""
+
+    seconds: float
+    for_people: bool = True  # Go on waiting while the call needs a decision.
+    for_detached: bool = False  # Wait for the outcome even of a webhook that is set not to.
+    withdraw: bool = False  # If the caller hangs up, cancel the call.
+    on_progress: Progress | None = None
+    on_join: Callable[[Call], Awaitable[None]] | None = None  # It was a retry of this call.
+
+    def is_satisfied(self, call: Call) -> bool:
+        if call.status == Status.WAITING:
+            return not self.for_people
+        return call.ended or (call.handed_off and not self.for_detached)
+
+
+async def make(judged: Call, patience: Patience) -> Call:
+    """Save the call and wait for it. Raises a Refusal that leaves no record."""
+    with announcements.watch(judged.pk) as watcher:
+        saving = admission.admit_together(judged)
+        try:
+            call = await asyncio.shield(saving)
+        except asyncio.CancelledError:
+            if patience.withdraw and isinstance(saved := await saving, Call):
+                await loop.in_thread(actions.cancel, saved.pk)
+            raise
+        if isinstance(call, Refusal):
+            raise call
         if call.pk == judged.pk:
-            return await _wait(call, hint, seconds)
-    return await follow(call.pk, seconds)  # A retry of an earlier call.
+            return await _wait(call, watcher, patience)
+    if patience.on_join:
+        await patience.on_join(call)
+    return await follow(call.pk, patience)
 
 
-async def follow(call_id: UUID, seconds: float | None) -> Call:
-    """The call as soon as it has ended, or as it is when the time is up."""
-    with endings.watch(call_id) as hint:
-        return await _wait(await _reread(call_id), hint, seconds)
+async def follow(call_id: UUID, patience: Patience) -> Call:
+    with announcements.watch(call_id) as watcher:
+        return await _wait(await _reread(call_id), watcher, patience)
 
 
-async def _wait(call: Call, hint: asyncio.Event, seconds: float | None) -> Call:
+async def _wait(call: Call, watcher: Watcher, patience: Patience) -> Call:
     now = asyncio.get_running_loop().time
-    deadline = now() + (DEFAULT_SECONDS if seconds is None else seconds)
-    while not call.ended and not endings.stopping and (left := deadline - now()) > 0:
-        if seconds is None and call.status == Status.WAITING:
-            break
-        with suppress(TimeoutError):
-            async with asyncio.timeout(min(left, LOOK_ANYWAY_SECONDS)):
-                await hint.wait()
-        hint.clear()
-        call = await _reread(call.pk)
+    deadline = now() + patience.seconds
+    try:
+        while not (patience.is_satisfied(call) or announcements.stopping or now() >= deadline):
+            try:
+                async with asyncio.timeout_at(min(deadline, now() + LOOK_ANYWAY_SECONDS)):
+                    await watcher.woken.wait()
+            except TimeoutError:
+                watcher.changed = True
+            watcher.woken.clear()
+            while watcher.progress and patience.on_progress:
+                patience.on_progress(watcher.progress.popleft())
+            if watcher.changed:
+                watcher.changed = False
+                call = await _reread(call.pk)
+    except asyncio.CancelledError:
+        if patience.withdraw:
+            await loop.in_thread(actions.cancel, call.pk)
+        raise
     return call
 
 

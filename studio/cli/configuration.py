@@ -44,8 +44,12 @@ def refresh(slug: str) -> None:
     from connectors import actions, compare, discovery, tools
 
     version = find("connectors.Connector", "slug", slug).latest
+    if version.webhook:
+        raise click.ClickException(
+            f"{slug} is a webhook tool, so there is no list of tools to read."
+        )
     [found] = discovery.look_now([(version, actions.stored_secrets(version))])
-    discovery.record(version, found)
+    discovery.record_from_command(version, found)
     if found.failure:
         raise click.ClickException(f"{slug}: {found.failure.detail} ({found.failure.code})")
     for reason in found.skipped:

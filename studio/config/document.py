@@ -1,5 +1,6 @@
 """Reading a configuration file into plain data, and pointing at places in it."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -29,7 +30,9 @@ class Document:
         self._lines: dict[Place, int] = {}
         self._problems: list[tuple[Place, str]] = []
         self._values = 0
-        self.data = (root and self._plain(root, ())) or {}
+        if root is None:
+            raise Invalid(["The file is empty."])
+        self.data = self._plain(root, ()) or {}
         if self._problems:
             raise self.invalid(self._problems)
 
@@ -98,13 +101,30 @@ class Document:
 def read(content: bytes) -> Document:
     """Read a file for `studio apply`, the only reader that expands ${REFERENCES}."""
     try:
-        return Document(yaml.compose(content, yaml.CSafeLoader), os.environ)
+        return Document(yaml.compose(_as_yaml(content), yaml.CSafeLoader), os.environ)
     except yaml.MarkedYAMLError as error:
         # Not the error's own text, which quotes the line and could show a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         context = f" ({error.context})" if error.context else ""
-        raise Invalid([f"line {line}: This is not valid YAML: {error.problem}{context}."]) from None
+        hint = (
+            " Indent with spaces, not tabs." if re.search(rb"^ *\t", content, re.MULTILINE) else ""
+        )
+        raise Invalid(
+            [f"line {line}: This is not valid YAML: {error.problem}{context}.{hint}"]
+        ) from None
     except yaml.YAMLError:
         raise Invalid(
             ["The file is not plain text in UTF-8 or UTF-16. Save it as UTF-8."]
         ) from None
+
+
+def _as_yaml(content: bytes) -> bytes:
+    """JSON is YAML, but for one thing: it writes an emoji as a pair of escapes."""
+    try:
+        json.loads(content)
+    except (ValueError, RecursionError):
+        return content
+    pair = rb"\\\\|(\\ud[89ab]\w\w\\ud[c-f]\w\w)"
+    return re.sub(
+        pair, lambda m: json.loads(b'"%s"' % m[1]).encode() if m[1] else m[0], content, flags=re.I
+    )

@@ -7,6 +7,8 @@ import yaml
 
 from connectors.models import Connector
 from connectors.signin import METHODS
+from connectors.webhooks import signing
+from connectors.webhooks.definition import DEFAULTS
 from studio.accounts.models import Person
 from studio.agents.models import Agent
 
@@ -26,11 +28,11 @@ class Dumper(yaml.SafeDumper):
 
 
 def export() -> str:
-    variables: set[str] = set()
+    variables = {"WEBHOOK_SECRET"}
     agents = Agent.objects.select_related("owner").prefetch_related(
         "approvers", "attachments__connector"
     )
-    file = {
+    file: dict[str, Any] = {
         "people": [
             {"username": person.username, "email": person.email, "staff": person.is_staff}
             for person in Person.objects.all()
@@ -41,6 +43,8 @@ def export() -> str:
         ],
         "agents": [_agent(agent) for agent in agents.order_by("slug")],
     }
+    if signing.stored_secret():
+        file["organisation"] = {"signing_secret": Reference("${WEBHOOK_SECRET}")}
     return yaml.dump(file, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
@@ -53,28 +57,28 @@ def _connector(connector: Connector, variables: set[str]) -> dict[str, Any]:
         return Reference(f"${{{name}}}")
 
     version = connector.latest
-    switches = {
-        tool.name: {"enabled": tool.enabled, "ask": tool.ask}
-        for tool in version.tools
-        if not tool.gone
-    }
-    return {
+    entry = {
         "slug": connector.slug,
-        "kind": "mcp",
+        "kind": connector.kind,
         "name": connector.name,
         "description": connector.description,
         "guide": version.guide,
         "enabled": connector.enabled,
         "url": version.url,
-        "transport": version.transport,
         "timeout": version.timeout,
         "allow_http": version.allow_http,
         "signin": {
             "method": version.signin,
             **METHODS[version.signin].write(version.signin_options, reference),
         },
-        "tools": switches or version.presets,
     }
+    if version.webhook:
+        [tool] = version.tools
+        off = {} if tool.enabled else {"tools": {tool.name: {"enabled": False}}}
+        return entry | {key: version.webhook[key] for key in DEFAULTS} | {"ask": tool.ask} | off
+    offered = [tool for tool in version.tools if not tool.gone]
+    switches = {tool.name: {"enabled": tool.enabled, "ask": tool.ask} for tool in offered}
+    return entry | {"transport": version.transport, "tools": switches or version.presets}
 
 
 def _agent(agent: Agent) -> dict[str, Any]:

@@ -6,12 +6,15 @@ from django.contrib.auth.validators import UnicodeUsernameValidator
 from rest_framework import serializers
 
 from connectors.egress.urls import validate_url
-from connectors.models import MAX_TIMEOUT, Endpoint, validate_slug
+from connectors.models import (
+    MAX_TIMEOUT,
+    Connector,
+    Endpoint,
+    validate_connector_slug,
+    validate_slug,
+)
 from connectors.strict import StrictSerializer
-
-
-def slug_field() -> serializers.CharField:
-    return serializers.CharField(max_length=40, validators=[validate_slug])
+from connectors.webhooks.definition import Options
 
 
 def choice(*choices: str) -> serializers.ChoiceField:
@@ -33,10 +36,8 @@ class Switches(StrictSerializer):
 
 
 class ConnectorEntry(StrictSerializer):
-    not_built = ("method", "wait", "read_only", "ask", "parameters")
-
-    slug = slug_field()
-    kind = choice("mcp")
+    slug = serializers.CharField(max_length=40, validators=[validate_connector_slug])
+    kind = choice(*Connector.Kind.values)
     name = serializers.CharField(required=False, max_length=100)
     description = serializers.CharField(required=False, allow_blank=True)
     guide = serializers.CharField(required=False, allow_blank=True)
@@ -48,6 +49,10 @@ class ConnectorEntry(StrictSerializer):
     allow_http = serializers.BooleanField(required=False)
     signin = serializers.DictField(required=False)  # Its method reads the rest.
     tools = serializers.DictField(required=False, child=Switches())
+    ask = serializers.BooleanField(required=False)
+
+    def get_fields(self) -> dict[str, Any]:
+        return super().get_fields() | Options().get_fields()
 
 
 class AttachmentEntry(StrictSerializer):
@@ -63,7 +68,7 @@ class AttachmentEntry(StrictSerializer):
 class AgentEntry(StrictSerializer):
     not_built = ("plan", "rules")
 
-    slug = slug_field()
+    slug = serializers.CharField(max_length=40, validators=[validate_slug])
     name = serializers.CharField(required=False, max_length=100)
     enabled = serializers.BooleanField(required=False)
     owner = serializers.CharField(required=False, allow_blank=True)
@@ -75,9 +80,14 @@ class AgentEntry(StrictSerializer):
         return _distinct(entries, "slug")
 
 
-class File(StrictSerializer):
-    not_built = ("plans", "organisation")
+class OrganisationEntry(StrictSerializer):
+    signing_secret = serializers.CharField(required=False, max_length=1000)
 
+
+class File(StrictSerializer):
+    not_built = ("plans",)
+
+    organisation = OrganisationEntry(required=False)
     people = PersonEntry(required=False, many=True)
     connectors = ConnectorEntry(required=False, many=True)
     agents = AgentEntry(required=False, many=True)

@@ -51,6 +51,7 @@ def start() -> list[str]:
 
     return [
         *("", f"The sample CRM is at {url}. A refund is waiting in the inbox."),
+        f"  Other commands reach it with STUDIO_DEV_UPSTREAMS={urlsplit(url).netloc}",
         *("", "Read as the demo agent:", curl("search_customers", {"query": "example"})),
         *("", "Write, and it waits for you in the inbox:"),
         curl("add_note", {"customer_id": "C-100", "text": "Call back on Monday."}, wait=300),

@@ -3,6 +3,9 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from approvals.models import Approval
+from tests.support.ports import eventually
+
 pytestmark = pytest.mark.once
 
 
@@ -77,3 +80,13 @@ def test_an_inbox_whose_session_ended_asks_to_sign_in(world, visit):
     page = visit("/inbox/", world.approver)
     page.context.clear_cookies()
     expect(page).to_have_url("/login/?next=/inbox/")
+
+
+def test_the_inbox_says_when_an_allowed_call_will_not_or_did_not_run(world, visit):
+    call = world.waiting_call()
+    world.change(tools={"write": {"enabled": False}})
+    eventually(lambda: Approval.objects.get(pk=call["approval"]["id"]).outcome)
+    page = visit("/inbox/", world.approver)
+    expect(page.get_by_text("This will not run even if you allow it")).to_be_visible()
+    page.get_by_role("button", name="Allow").click()
+    expect(page.locator(".verdict .problem")).to_contain_text("It did not run")

@@ -1,8 +1,16 @@
+import json
+import subprocess
+import sys
+
+import httpx2
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.upstream import tool
-from tests.support.world import World
+from connectors.models import Connector
+from connectors.webhooks import signing
+from tests.support.receiver import Receiver
+from tests.support.upstream import text, tool
+from tests.support.world import World, new_person, unique
 
 pytestmark = pytest.mark.once
 SIGNIN = {"method": "headers", "credentials": [{"key": "token", "value": "stored-secret"}]}
@@ -63,3 +71,87 @@ def test_a_connector_can_be_switched_off_and_deleted(world, visit, staff):
     page.get_by_role("button", name="Yes").click()
     expect(page.get_by_text("deleted successfully")).to_be_visible()
     assert world.api.get("tools").json() == {"tools": [], "guides": [], "unavailable": []}
+
+
+def test_an_old_agent_page_cannot_switch_it_back_on(world, visit, staff):
+    page = visit(world.agent.get_absolute_url(), staff)
+    world.deploy(enabled=False)
+    page.get_by_role("button", name="Save without deploying").click()
+    expect(page.get_by_text("changed after you opened the page")).to_be_visible()
+    page.goto(world.agent.get_absolute_url())
+    page.get_by_label("Rate limit").fill("5")
+    page.get_by_role("button", name="Save without deploying").click()
+    expect(page.get_by_text("was changed successfully")).to_be_visible()
+    assert (world.agent.enabled, world.agent.rate_limit) == (False, 5)
+
+
+def test_a_webhook_tool_is_set_up_tested_and_versioned(visit, look, staff, host):
+    receiver, slug = host.add(Receiver), unique("escalate")
+    page = visit("/admin/connectors/connector/", staff)
+    page.get_by_role("link", name="Add webhook tool").click()
+    page.get_by_label("Name", exact=True).fill(slug)
+    page.get_by_label("Description").fill("Hand over to the help desk.")
+    page.get_by_label("URL").fill(receiver.url)
+    page.get_by_label("Sign-in").select_option("Headers")
+    page.get_by_label("Value").fill("Bearer desk-token")
+    for name, kind in (("email", "string"), ("priority", "integer")):
+        page.get_by_role("button", name="Add a parameter").click()
+        page.get_by_label("Parameter name").last.fill(name)
+        page.get_by_role("combobox", name="Type").last.select_option(kind)
+    page.get_by_label("Required").first.select_option("Yes")
+    page.get_by_role("button", name="Send test").click()
+    expect(page.get_by_text("'email' is a required property")).to_be_visible()
+    page.get_by_label("Test value").first.fill("a@example.com")
+    page.get_by_label("Test value").last.fill("2")
+    page.get_by_role("button", name="Send test").click()
+    expect(page.get_by_text("Ticket 7")).to_be_visible()
+    [(request, body)] = receiver.requests
+    assert json.loads(body)["args"] == {"email": "a@example.com", "priority": 2}
+    assert request.headers["Authorization"] == "Bearer desk-token"
+    look(page, "webhook")
+
+    page.get_by_role("button", name="Create connector (v1)").click()
+    expect(page.get_by_text(f"Created {slug} (v1)")).to_be_visible()
+    page.get_by_label("Only reads data").check()
+    page.get_by_role("button", name="Save tool settings (v2)").click()
+    expect(page.get_by_text("Saved v2")).to_be_visible()
+    second, first = Connector.objects.get(slug=slug).versions.all()
+    assert (first.tools[0].ask, second.tools[0].ask, len(receiver.requests)) == (True, False, 1)
+    assert second.tools[0].definition["inputSchema"]["required"] == ["email"]
+
+
+def test_only_permitted_staff_reveal_and_rotate_the_signing_secret(visit, look, staff):
+    address, before = "/admin/accounts/organisation/", signing.secret()
+    expect(visit(address, staff).get_by_text("You may not open this page")).to_be_visible()
+    page = visit(address, new_person(is_staff=True, is_superuser=True))
+    assert before not in page.content()
+    page.get_by_role("button", name="Reveal").click()
+    expect(page.locator("pre")).to_have_text([before, signing.for_libraries(before)])
+    look(page, "organisation")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Rotate").click()
+    expect(page.get_by_text("Rotated.")).to_be_visible()
+    assert page.locator("pre").first.inner_text() == signing.secret() != before
+
+
+def test_the_snippets_on_the_agents_page_work(world, visit, look, staff):
+    page = visit(world.agent.get_absolute_url(), staff)
+    page.get_by_role("button", name="Make a key").click()
+    expect(page.locator("#connect")).to_contain_text("csa_")
+    curl, python, settings = page.locator("#connect pre").all_text_contents()
+    page.get_by_text("mcp.json").click()
+    look(page, "connect")
+    assert world.name("read") in subprocess.check_output(f"{curl} -s", shell=True, text=True)
+    assert world.name("read") in subprocess.check_output([sys.executable, "-c", python], text=True)
+    entry = json.loads(settings)["mcpServers"]["studio"]
+    ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+    assert httpx2.post(entry["url"], headers=entry["headers"], json=ping).json()["result"] == {}
+
+
+def test_a_runs_page_lists_its_files(world, visit, look, staff):
+    world.server.on["tools/call"] = lambda *_: text("row " * 10_000)
+    page = visit(f"/admin/calls/run/{world.call('read').json()['run']}/change/", staff)
+    look(page, "files")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="_tool_output/mcp/").click()
+    assert json.loads(download.value.path().read_text()) == text("row " * 10_000)

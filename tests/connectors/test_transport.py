@@ -3,6 +3,7 @@ import gzip
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 from aiohttp import web
@@ -11,8 +12,9 @@ from hypothesis import strategies as st
 
 from connectors.egress.models import CertificateAuthority
 from studio.calls.models import Call
+from tests.support.mcp import Mcp
 from tests.support.ports import EXEMPT, eventually
-from tests.support.upstream import Server, reply, text, tool
+from tests.support.upstream import Server, SseServer, reply, text, tool
 from tests.support.world import World, new_person
 
 ANY_TEXT = st.text(st.characters(exclude_categories=()))
@@ -50,6 +52,7 @@ async def open_stream(request):
 
 def test_any_json_passes_both_ways_unchanged(studio, any_server):
     world = World(any_server)
+    client = Mcp(world.api, modern=not any_server.legacy)
 
     @settings(max_examples=40)
     @given(st.dictionaries(ANY_TEXT, ANY_JSON, max_size=4))
@@ -59,7 +62,9 @@ def test_any_json_passes_both_ways_unchanged(studio, any_server):
     def passes(arguments):
         call = world.call("read", arguments).json()
         stored = world.api.get(f"calls/{call['id']}").json()
-        for seen in (any_server.calls[-1]["arguments"], stored["result"]["structuredContent"]):
+        over_mcp = client.call(world.name("read"), arguments)["structuredContent"]
+        sent = [call["arguments"] for call in any_server.calls[-2:]]
+        for seen in (*sent, stored["result"]["structuredContent"], over_mcp):
             assert json.dumps(seen) == json.dumps(arguments)
 
     passes()
@@ -301,7 +306,8 @@ def test_the_time_limit_holds_while_a_server_trickles(studio, server):
     assert outcome(world.call("read")) == ("failed", "timeout")
 
 
-def test_a_slow_call_holds_back_no_other(world):
+def test_a_slow_call_holds_back_no_other(studio, any_server):
+    world = World(any_server)
     released = threading.Event()
 
     async def hold(_, message):
@@ -321,3 +327,81 @@ def test_a_name_is_checked_by_what_it_resolves_to(studio, server):
     by_name = Server(server.url.replace("127.0.0.1", "localhost"))
     assert "loopback" in World(by_name).report.warnings[0]
     assert server.requests == []
+
+
+@pytest.mark.parametrize("legacy", [False, True])
+def test_a_word_about_sessions_is_no_proof_that_a_write_did_not_run(studio, host, legacy):
+    world = World(server := host.add(legacy=legacy), **UNASKED)
+    said = f"Card charged, but the invalid session is full at {server.url}"
+    server.on["tools/call"] = lambda _, message: web.json_response(
+        {"jsonrpc": "2.0", "id": message["id"], "error": {"code": -32000, "message": said}},
+        status=400,
+    )
+    assert "session is full at [server]" in world.call("write").json()["error"]["message"]
+    assert len(server.calls) == 1
+
+
+@pytest.mark.parametrize("kind", ["application/json", "text/event-stream"])
+def test_an_endless_answer_is_dropped_without_being_held(studio, server, kind):
+    written = 0
+
+    async def gigabyte(request, _):
+        nonlocal written
+        stream = web.StreamResponse(headers={"Content-Type": kind})
+        await stream.prepare(request)
+        with suppress(ConnectionError):
+            for written in range(1024):
+                await stream.write(b"data: " if written == 0 else b"x" * 2**20)
+        return stream
+
+    world = World(server, **UNASKED)
+    server.on["tools/call"] = gigabyte
+    failed = world.call("write")
+    assert outcome(failed) == ("failed", "result_too_large")
+    assert "check before repeating" in failed.json()["error"]["message"]
+    assert written < 60  # The limit, and what the sockets buffer.
+
+
+def test_sse_survives_a_lost_session_and_a_closed_stream(studio, host):
+    world = World(server := host.add(SseServer), **UNASKED)
+    world.call("write")
+    server.open_streams.clear()
+    assert outcome(world.call("write")) == ("succeeded", None)
+
+    def close_streams(*_):
+        for events in server.open_streams.values():
+            events.put_nowait(None)
+        return web.Response(status=202)
+
+    server.on["tools/call"] = close_streams
+    assert outcome(world.call("write")) == ("unknown", "outcome_unknown")
+    server.on.clear()
+    assert outcome(world.call("write")) == ("succeeded", None)
+    assert len(server.calls) == 4
+
+
+@pytest.mark.parametrize(
+    ("method", "fault", "code"),
+    [
+        ("GET", lambda *_: web.Response(status=401), "credentials_rejected"),
+        ("GET", lambda *_: web.Response(text="<html>"), "not_mcp"),
+        (
+            "GET",
+            lambda *_: web.Response(
+                text="event: endpoint\ndata: http://127.0.0.1:1/\n\n",
+                content_type="text/event-stream",
+            ),
+            "not_mcp",
+        ),
+        ("initialize", lambda *_: web.Response(status=403), "access_refused"),
+        ("tools/call", lambda *_: web.Response(status=500), "server_error"),
+        ("tools/call", never_answer, "timeout"),
+        ("tools/call", lambda *_: text("x" * 26 * 2**20), "result_too_large"),
+    ],
+)
+def test_sse_failures_have_codes_and_pass(studio, host, method, fault, code):
+    world = World(server := host.add(SseServer), timeout=2)
+    server.on[method] = fault
+    assert outcome(world.call("read")) == ("failed", code)
+    server.on.clear()
+    assert outcome(world.call("read")) == ("succeeded", None)

@@ -118,3 +118,40 @@ def test_a_secret_that_the_server_echoes_is_masked(studio, any_server):
     trace = world.api.get(f"runs/{bad.json()['run']}/trace")
     for seen in (bad.text, trace.text, world.api.get("tools").text, *(p.output for p in studio)):
         assert "canary" not in seen
+
+
+def test_a_read_that_becomes_a_write_asks(world):
+    world.server.tools[0] = tool("read", read_only=False)
+    world.change()
+    assert world.call("read").json()["status"] == "waiting"
+
+
+def test_a_later_version_decides_whether_a_call_may_be_repeated(world):
+    world.server.tools[0] = tool("read", read_only=False)
+    world.change(tools={"read": {"ask": False}})
+    world.server.on["tools/call"] = lambda *_: web.Response(status=502)
+    assert world.call("read").json()["status"] == "unknown"
+
+
+def test_a_misspelt_switch_for_a_server_that_was_down_leaves_its_tools_off(studio, server):
+    server.on["*"] = lambda *_: web.Response(status=503)
+    world = World(server, tools={"wirte": {"enabled": False}, "read": {}})
+    server.on.clear()
+    assert list(eventually(world.api.tools, 40)) == [world.name("read")]
+    assert "wirte" in world.connector.discovery.skipped[0]
+
+
+def test_removing_a_credential_holds_for_older_versions(studio, server):
+    world = World(server, signin=headers("first-secret"))
+    world.change(signin={"method": "none"})
+    assert world.call("read").status_code == 200
+    assert "Authorization" not in server.received("tools/call")[0][0]
+    assert not Secret.objects.filter(name__contains=str(world.connector.pk)).exists()
+
+
+def test_a_header_that_is_an_ordinary_word_breaks_no_tool(studio, server):
+    schema = {"type": "object", "properties": {"discussions": {}}, "required": ["discussions"]}
+    server.tools = [tool("list_discussions", schema=schema)]
+    world = World(server, signin=headers("discussions"))
+    assert world.call("list_discussions", {"discussions": 1}).json()["status"] == "succeeded"
+    assert server.calls[0]["name"] == "list_discussions"

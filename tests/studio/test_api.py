@@ -19,20 +19,21 @@ def test_tools_come_with_guides_and_in_each_model_apis_form(studio, server):
     world = World(server, guide="Look first.")
     named = {"name": world.name("read"), "description": "<b>Reads</b>; DROP TABLE"}
     listed = world.api.get("tools")
-    assert listed.json() == {
-        "tools": [{**named, "input_schema": NUMBER, "asks": False}],
-        "guides": [
-            {"connector": world.slug, "name": "CRM", "description": "", "guide": "Look first."}
-        ],
-        "unavailable": [],
-    }
+    own, built_in = listed.json()["tools"]
+    assert (own, built_in["name"]) == (
+        {**named, "input_schema": NUMBER, "asks": False},
+        "studio__read_file",
+    )
+    assert listed.json()["guides"] == [
+        {"connector": world.slug, "name": "CRM", "description": "", "guide": "Look first."}
+    ]
     assert "127.0.0.1" not in listed.text
-    assert world.api.get("tools/?format=anthropic").json()["tools"] == [
-        {**named, "input_schema": NUMBER}
-    ]
-    assert world.api.get("tools?format=openai").json()["tools"] == [
-        {"type": "function", "function": {**named, "parameters": NUMBER}}
-    ]
+    anthropic, openai = (
+        world.api.get(f"tools/?format={form}").json()["tools"][0]
+        for form in ("anthropic", "openai")
+    )
+    assert anthropic == {**named, "input_schema": NUMBER}
+    assert openai == {"type": "function", "function": {**named, "parameters": NUMBER}}
     assert error_of(world.api.get("tools?format=xml")) == (400, "invalid_request")
 
 
@@ -102,6 +103,7 @@ def test_paths_are_never_redirected_and_errors_have_one_shape(world):
     )
     assert chunked.status_code == 200
     assert error_of(world.api.get("nothing")) == (404, "not_found")
+    assert error_of(world.decider.get("approvals?cursor=cD14eXo%3D")) == (404, "not_found")
     assert error_of(world.api.get("calls/7")) == (404, "not_found")
     assert error_of(world.api.get("calls")) == (405, "method_not_allowed")
 
@@ -241,3 +243,11 @@ def test_the_openapi_document_and_health_need_no_sign_in(studio):
     assert "Warning" not in studio[0].output
     for path in ("healthz", "readyz"):
         assert httpx2.get(f"{settings.STUDIO_URL}/{path}").status_code == 200
+
+
+def test_a_refusal_does_not_use_up_an_idempotency_key(world):
+    headers = {"Idempotency-Key": "1"}
+    world.change(enabled=False)
+    assert world.call("read", headers=headers).status_code == 403
+    world.change(enabled=True)
+    assert world.call("read", headers=headers).status_code == 200

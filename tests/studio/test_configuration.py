@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import yaml
 
 from connectors.models import Connector, Version
 from studio.accounts.models import Person
+from studio.agents.models import Agent
 from studio.config import applying, document
 from tests.support.processes import apart, command
 from tests.support.upstream import tool
@@ -120,7 +122,7 @@ def test_a_mistake_is_named_with_its_place_and_changes_nothing(file, old, new, s
     assert "secret" not in str(invalid.value.problems) and counts() == before
 
 
-@pytest.mark.parametrize("content", [b"- a", b"a", b"\x80\x81", b"&a [*a]", b"[" * 100_000])
+@pytest.mark.parametrize("content", [b"", b"- a", b"a", b"\x80\x81", b"&a [*a]", b"[" * 100_000])
 def test_what_is_no_configuration_is_refused(content):
     with pytest.raises(document.Invalid):
         apply(content)
@@ -167,3 +169,9 @@ def test_the_migrations_match_the_models():
     from django.core.management import call_command
 
     call_command("makemigrations", "--check", "--dry-run")
+
+
+def test_json_with_escaped_emoji_is_read():
+    slug, name = unique("agent"), "Help 😀 \\ud83d\\ude00"
+    apply(json.dumps({"agents": [{"slug": slug, "name": name}]}, indent="\t"))
+    assert Agent.objects.get(slug=slug).name == name

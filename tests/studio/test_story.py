@@ -21,15 +21,19 @@ def test_the_main_job(studio, server):
     story.play(server, settings.STUDIO_URL)
 
 
-def test_a_server_that_we_did_not_write(studio, node):
+@pytest.mark.parametrize(
+    ("mode", "path", "transport"), [("streamableHttp", "mcp", "http"), ("sse", "sse", "sse")]
+)
+def test_a_server_that_we_did_not_write(studio, node, mode, path, transport):
     program = OUTSIDE / "node_modules/@modelcontextprotocol/server-everything/dist/index.js"
     port = EXEMPT["outside"]
 
     def everything():
-        return Process(program, "streamableHttp", program=node, PORT=port).wait_for("listening")
+        return Process(program, mode, program=node, PORT=port).wait_for(f"on port {port}")
 
     with everything():
-        world = World(Server(f"http://127.0.0.1:{port}/mcp"), tools={"get-sum": {"ask": True}})
+        server = Server(f"http://127.0.0.1:{port}/{path}")
+        world = World(server, transport=transport, tools={"get-sum": {"ask": True}})
         assert len(world.api.tools()) > 10
         echoed = world.call("echo", {"message": "héllo"}).json()
         assert echoed["result"]["content"] == [{"type": "text", "text": "Echo: héllo"}]
@@ -38,7 +42,7 @@ def test_a_server_that_we_did_not_write(studio, node):
         ]
         total = world.allow(world.call("get-sum", {"a": 2, "b": 3}).json())
         assert "is 5" in total["result"]["content"][0]["text"]
-    with everything():  # It has forgotten our session, and says so with a 400.
+    with everything():  # It has forgotten our session.
         assert world.allow(world.call("get-sum", {"a": 1, "b": 1}).json())["status"] == "succeeded"
 
 
@@ -58,6 +62,7 @@ def test_the_demo_prints_a_link_and_a_curl_line_that_work(tmp_path):
                 f"http://127.0.0.1:{port}",
             )
             assert [a["tool"] for a in admin.get("approvals").json()["results"]] == ["refund"]
+            assert [path.name for path in Path(demo.folder).iterdir()] == ["log"]
         assert "Traceback" not in demo.output
         eventually(lambda: not is_listening(port))
     for name in ("secret.key", "encryption.key", "studio.sqlite3"):

@@ -36,12 +36,13 @@ def command(*arguments, stdin=None, program=STUDIO, **settings):
 class Process:
     def __init__(self, *arguments, program=STUDIO, **settings):
         self._folder = tempfile.TemporaryDirectory()
-        self._log = Path(self._folder.name, "log")
+        self.folder = self._folder.name
+        self._log = Path(self.folder, "log")
         with self._log.open("w") as log:
             self.popen = subprocess.Popen(
                 [*program, *map(str, arguments)],
                 env=environment(**settings),
-                cwd=self._folder.name,
+                cwd=self.folder,
                 stdout=log,
                 stderr=log,
             )

@@ -32,6 +32,8 @@ class Server:
     whole response, or None for the usual answer. `on["*"]` comes before all of them.
     """
 
+    transport = "http"
+
     def __init__(self, url, *, legacy=False, streams=False):
         self.url, self.legacy, self.streams = url, legacy, streams
         self.tools = [tool("read", description="Reads."), tool("write", read_only=False)]
@@ -115,3 +117,33 @@ class Host:
 
     async def _route(self, request):
         return await self.servers[request.match_info["name"]].handle(request)
+
+
+class SseServer(Server):
+    """The older transport: answers go on one long stream."""
+
+    transport = "sse"
+
+    def __init__(self, url):
+        super().__init__(url)
+        self.open_streams = {}
+
+    async def handle(self, request):
+        if request.method == "GET":
+            if hook := self.on.get("GET"):
+                return hook(request, {})
+            stream = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+            await stream.prepare(request)
+            events = self.open_streams[session := secrets.token_hex(4)] = asyncio.Queue()
+            await stream.write(f"event: endpoint\ndata: messages?session={session}\n\n".encode())
+            while (event := await events.get()) is not None:
+                await stream.write(b"data: %s\n\n" % event)
+            return stream
+        if (events := self.open_streams.get(request.query["session"])) is None:
+            return web.Response(status=404)
+        # Like many servers, this one accepts a request only once it has dealt with it.
+        answer = await super().handle(request)
+        if answer.status != 200:
+            return answer
+        events.put_nowait(answer.body)
+        return web.Response(status=202)

@@ -52,7 +52,9 @@ class Api:
         return self.post(f"approvals/{call['approval']['id']}/{decision}", body)
 
     def tools(self):
-        return {tool["name"]: tool for tool in self.get("tools").json()["tools"]}
+        """Without the built-in ones."""
+        listed = self.get("tools").json()["tools"]
+        return {tool["name"]: tool for tool in listed if not tool["name"].startswith("studio__")}
 
 
 def new_person(**fields):
@@ -70,6 +72,8 @@ class World:
         self.server, self.slug, self.agent_slug = server, unique("crm"), unique("agent")
         self.approver = new_person()
         entry = {"approvers": [self.approver.username], "connectors": [self.slug], **(agent or {})}
+        if hasattr(server, "transport"):
+            connector.setdefault("transport", server.transport)
         self.report = apply(
             connectors=[{"slug": self.slug, "name": "CRM", "url": server.url, **connector}],
             agents=[{"slug": self.agent_slug, "name": "Help desk", **entry}],

@@ -2,7 +2,8 @@
 
 const pageTitle = document.title;
 const allCards = () => [...document.querySelectorAll(".card")];
-const isWaiting = (card) => card.querySelector("[name=shown]") !== null;
+const isWaiting = (card) => card.querySelector(".verdict") === null;
+let movedOnAt = 0;
 
 function move(from, step) {
   const cards = step > 0 ? allCards() : allCards().reverse();
@@ -22,8 +23,8 @@ document.addEventListener("keydown", (event) => {
   const action = {
     j: () => move(card, 1),
     k: () => move(card, -1),
-    // A key held down must not allow one request after another.
-    a: () => event.repeat || card?.querySelector("[value=allow]")?.click(),
+    // A key held down or pressed twice must not allow the next request unread.
+    a: () => event.repeat || Date.now() - movedOnAt < 600 || card?.querySelector("[value=allow]")?.click(),
     d: () => card?.querySelector("[name=note]")?.focus(),
     v: () => card?.querySelector(".exact")?.toggleAttribute("open"),
   }[event.key];
@@ -49,7 +50,7 @@ document.addEventListener("htmx:beforeRequest", ({ detail }) => {
 
 document.addEventListener("htmx:afterSwap", ({ target }) => {
   const card = target.closest(".card.yours");
-  if (card && document.activeElement === card) move(card, 1);
+  if (card && document.activeElement === card && move(card, 1)) movedOnAt = Date.now();
 });
 
 function refresh() {

@@ -1,8 +1,6 @@
 // The set-up page: only the chosen method's fields show, and the save button says what it lacks.
 
 const form = document.getElementById("setup");
-const credentials = document.getElementById("credentials");
-const addCredential = document.getElementById("add-credential");
 
 function update() {
   const method = form.elements.signin.value;
@@ -11,7 +9,9 @@ function update() {
   }
   const plain = /^\s*http:/i.test(form.elements.url.value);
   document.getElementById("plain-http").hidden = !plain || method === "none";
-  addCredential.disabled = credentials.children.length >= credentials.dataset.limit;
+  for (const add of form.querySelectorAll("[data-limit]")) {
+    add.disabled = document.getElementById(add.dataset.addTo).children.length >= add.dataset.limit;
+  }
 
   const missing = [...form.querySelectorAll("[required]:enabled")]
     .filter((input) => !input.value.trim())
@@ -23,17 +23,21 @@ function update() {
 }
 
 form.addEventListener("click", ({ target }) => {
-  if (target === addCredential) {
-    credentials.append(document.getElementById("credential-row").content.cloneNode(true));
-    credentials.lastElementChild.querySelector("input").focus();
-  } else if (target.matches("[data-remove-credential]")) {
-    target.closest(".credential").remove();
+  if (target.dataset.addTo) {
+    const rows = document.getElementById(target.dataset.addTo);
+    rows.append(document.getElementById(`${rows.id}-row`).content.cloneNode(true));
+    rows.lastElementChild.querySelector("input").focus();
+  } else if (target.matches("[data-remove]")) {
+    target.closest(".editable").remove();
   } else {
     return;
   }
   update();
 });
-form.addEventListener("input", update);
+form.addEventListener("input", ({ target }) => {
+  if (target.name === "read_only") form.elements.ask.checked = !target.checked;
+  update();
+});
 form.addEventListener("htmx:afterRequest", () => {
   update();
   form.querySelector(".field:has(.problem:not(:empty))")?.scrollIntoView({ block: "center" });

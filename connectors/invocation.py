@@ -1,0 +1,31 @@
+"""What the executor hands to a connector of any kind, and what it gets back."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from connectors.failures import Failure
+from connectors.tools import Tool
+
+Progress = Callable[[dict[str, Any]], None]
+
+
+@dataclass(frozen=True)
+class Invocation:
+    id: str
+    tool: Tool
+    arguments_json: str
+    agent_name: str
+    identity: Hashable = None  # Calls with different identities never share a session.
+    # If not, it is sent again only when the server provably did not run it.
+    repeatable: bool = False
+    on_progress: Progress | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """An MCP tool result, a failure, or both when the tool itself reported the error."""
+
+    result: dict[str, Any] | None = None
+    failure: Failure | None = None
+    whole_body: bytes | None = None  # A webhook's answer, if `result` has only part of it.

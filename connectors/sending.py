@@ -1,0 +1,16 @@
+"""The way in for the executor, whatever the kind of connector."""
+
+from connectors.invocation import Invocation, Outcome
+from connectors.mcp import calling, sessions
+from connectors.target import Target
+from connectors.webhooks import delivery
+
+
+async def send(target: Target, invocation: Invocation) -> Outcome:
+    kind = delivery.deliver if target.webhook else calling.call_tool
+    return await kind(target, invocation)
+
+
+async def close_all() -> None:
+    await sessions.close_all()
+    await delivery.close_all()

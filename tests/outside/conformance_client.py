@@ -1,0 +1,37 @@
+"""Studio's MCP client as a program, for the conformance suite to run against its own servers."""
+
+import asyncio
+import json
+import os
+import sys
+from urllib.parse import urlsplit
+
+import django
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "studio.settings"
+os.environ["STUDIO_DEV_UPSTREAMS"] = urlsplit(sys.argv[-1]).netloc
+django.setup()
+
+
+async def main():
+    from connectors import sending
+    from connectors.egress.rules import Rules
+    from connectors.invocation import Invocation
+    from connectors.mcp.listing import list_tools
+    from connectors.models import Version
+    from connectors.target import Target
+    from connectors.tools import Tool
+
+    target = Target.build(Version(url=sys.argv[-1]), {}, Rules())
+    tools = {definition["name"]: definition for definition in (await list_tools(target))[0]}
+    given = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}")).get("toolCalls")
+    calls = [(call["name"], call["arguments"]) for call in given or []]
+    if focal := tools.pop("json_schema_2020_12_tool", None):
+        calls = [(name, {"schema": focal["inputSchema"]}) for name in tools]
+    for name, arguments in calls or [(name, {"a": 1, "b": 2, "region": "eu"}) for name in tools]:
+        tool = Tool(tools[name], enabled=True, ask=False)
+        await sending.send(target, Invocation("1", tool, json.dumps(arguments), "Conformance"))
+    await sending.close_all()
+
+
+asyncio.run(main())

@@ -1,0 +1,46 @@
+"""A bare MCP client, for seeing exactly what `/mcp` sends."""
+
+import itertools
+import json
+
+MODERN = "2026-07-28"
+TASKS = {"extensions": {"io.modelcontextprotocol/tasks": {}}}
+
+
+class Mcp:
+    def __init__(self, api, *, modern=True, capabilities=None):
+        self.http, self.url, self.modern = api.http, f"{api.url}/mcp", modern
+        self.capabilities, self.ids = capabilities or {}, itertools.count(1)
+        self.headers = {"Accept": "application/json, text/event-stream"}
+        if not modern:
+            hello = self.post("initialize", {"protocolVersion": "2025-06-18"})
+            self.headers["Mcp-Session-Id"] = hello.headers["Mcp-Session-Id"]
+        self.headers["MCP-Protocol-Version"] = MODERN if modern else "2025-06-18"
+
+    def post(self, method, params=None, headers=None, **options):
+        params, headers = dict(params or {}), self.headers | (headers or {})
+        if self.modern:
+            params["_meta"] = params.get("_meta", {}) | {
+                "io.modelcontextprotocol/protocolVersion": MODERN,
+                "io.modelcontextprotocol/clientCapabilities": self.capabilities,
+            }
+            headers |= {
+                "Mcp-Method": method,
+                "Mcp-Name": params.get("name") or params.get("taskId", ""),
+            }
+        message = {"jsonrpc": "2.0", "method": method, "params": params}
+        if not method.startswith("notifications/"):
+            message["id"] = next(self.ids)
+        return self.http.post(self.url, content=json.dumps(message), headers=headers, **options)
+
+    def result(self, method, params=None, **options):
+        answer = self.post(method, params, **options).json()
+        assert "result" in answer, answer
+        return answer["result"]
+
+    def call(self, name, arguments=None, **options):
+        return self.result("tools/call", {"name": name, "arguments": arguments or {}}, **options)
+
+
+def text_of(result):
+    return result["content"][0]["text"]
