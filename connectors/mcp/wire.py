@@ -16,8 +16,10 @@ from typing import Any
 
 import httpx2
 from django.conf import settings
+from yarl import URL
 
 from connectors import failures, jsontext, text
+from connectors.egress import urls
 from connectors.egress.transport import GuardedTransport
 from connectors.failures import Failure
 from connectors.mcp.exchange import Exchange
@@ -133,6 +135,17 @@ class Wire(httpx2.AsyncBaseTransport):
         if "progress" in report:
             exchange.on_progress(report)
 
+    def own_path(self, endpoint: str) -> str:
+        """Where an SSE server wants messages posted. It must be on the connector's own origin."""
+        with suppress(ValueError):
+            url = URL(self.target.url).join(URL(endpoint.strip()))
+            if urls.origin(str(url)) == self.network.origin:
+                return url.raw_path_qs
+        reason = "the server asks for messages to go there, which is not the connector's own origin"
+        named = text.excerpt(self.target.masker.text(endpoint.partition("?")[0]), 200)
+        self.on_broken(failures.address_refused(self.network.host, named, reason))
+        return ""
+
     def event_too_large(self, exchange: Exchange | None) -> None:
         # On a stream that several requests share, nothing says whose answer it was.
         candidates = [exchange] if exchange else list(self._by_request_id.values())
@@ -160,7 +173,7 @@ class Events(httpx2.AsyncByteStream):
                     data = self.wire.for_sdk(event.data)
                     yield f"id: {event.id}\n{retry}data: {data}\n\n".encode()
                 elif event.event == "endpoint":
-                    yield f"event: endpoint\ndata: {''.join(event.data.split())}\n\n".encode()
+                    yield f"event: endpoint\ndata: {self.wire.own_path(event.data)}\n\n".encode()
         except httpx2.SSEError:
             self.wire.event_too_large(self.exchange)
         except httpx2.RequestError:

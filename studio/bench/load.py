@@ -10,6 +10,11 @@ from typing import Any
 import aiohttp
 
 WARM_UP_SECONDS = 1
+MODERN, LEGACY = "2026-07-28", "2025-11-25"
+META = {
+    "io.modelcontextprotocol/protocolVersion": MODERN,
+    "io.modelcontextprotocol/clientCapabilities": {},
+}
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,7 @@ class Work:
     name: str
     tool: str
     callers: int
+    via: str  # "REST", or an MCP revision.
     arguments: dict[str, Any] = field(default_factory=dict)
 
 
@@ -39,13 +45,7 @@ async def measure(url: str, key: str, work: Work, seconds: float) -> Figures:
         nonlocal failed
         while (began := time.perf_counter()) < start + seconds:
             text = f"<{next(numbers)}>"
-            body = {"tool": work.tool, "arguments": {**work.arguments, "text": text}}
-            async with http.post(f"{url}/api/v1/calls", json=body) as response:
-                call = await response.json()
-            if (
-                call.get("status") != "succeeded"
-                or text not in call["result"]["content"][0]["text"]
-            ):
+            if not await _succeeds(http, url, work, text):
                 failed += 1
             elif (ended := time.perf_counter()) >= start:
                 latencies.append((ended - began) * 1000)
@@ -61,3 +61,25 @@ async def measure(url: str, key: str, work: Work, seconds: float) -> Figures:
         else [0.0] * 99
     )
     return Figures(rate, cuts[49], cuts[98], failed)
+
+
+async def _succeeds(http: aiohttp.ClientSession, url: str, work: Work, text: str) -> bool:
+    arguments = {**work.arguments, "text": text}
+    if work.via == "REST":
+        request = http.post(f"{url}/api/v1/calls", json={"tool": work.tool, "arguments": arguments})
+    else:
+        params = {
+            "name": work.tool,
+            "arguments": arguments,
+            "_meta": META if work.via == MODERN else {},
+        }
+        headers = {
+            "MCP-Protocol-Version": work.via,
+            "Mcp-Method": "tools/call",
+            "Mcp-Name": work.tool,
+        }
+        message = {"jsonrpc": "2.0", "id": text, "method": "tools/call", "params": params}
+        request = http.post(f"{url}/mcp", json=message, headers=headers)
+    async with request as response:
+        result = (await response.json()).get("result")
+    return bool(result) and not result.get("isError") and text in result["content"][0]["text"]

@@ -1,4 +1,4 @@
-"""An MCP server that costs next to nothing, so that the benchmark times Studio alone."""
+"""An MCP server and a webhook that cost next to nothing, so that the benchmark times Studio alone."""
 
 import asyncio
 import json
@@ -46,7 +46,18 @@ async def answer(request: web.Request) -> web.Response:
     )
 
 
+async def webhook(request: web.Request) -> web.Response:
+    return web.Response(text=(await request.json())["args"]["text"])
+
+
 if __name__ == "__main__":
     application = web.Application()
     application.router.add_post("/mcp", answer)
-    web.run_app(application, host="127.0.0.1", port=int(sys.argv[1]), print=None, backlog=4096)
+    application.router.add_post("/webhook", webhook)
+    web.run_app(
+        application,
+        host="127.0.0.1",
+        port=int(sys.argv[1]),
+        print=lambda _: print("It is ready.", flush=True),
+        backlog=4096,
+    )

@@ -391,7 +391,7 @@ def test_sse_survives_a_lost_session_and_a_closed_stream(studio, host):
                 text="event: endpoint\ndata: http://127.0.0.1:1/\n\n",
                 content_type="text/event-stream",
             ),
-            "not_mcp",
+            "address_refused",
         ),
         ("initialize", lambda *_: web.Response(status=403), "access_refused"),
         ("tools/call", lambda *_: web.Response(status=500), "server_error"),

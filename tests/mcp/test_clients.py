@@ -1,4 +1,4 @@
-"""Other people's clients, which check results against output schemas and know nothing of approvals."""
+"""Other people's clients. They check output schemas, and know nothing of approvals."""
 
 import asyncio
 import json

@@ -41,7 +41,13 @@ SERVER = {
             "http-custom-header-server-validation",
             *BOTH,
         ),
-        *("caching", "tasks-capability-negotiation", "tasks-wire-fields", "tasks-request-headers"),
+        *(
+            "caching",
+            "tasks-capability-negotiation",
+            "tasks-wire-fields",
+            "tasks-lifecycle",
+            "tasks-request-headers",
+        ),
     ],
 }
 CLIENT = {
@@ -54,6 +60,17 @@ CLIENT = {
             "json-schema-2020-12-preservation",
         ),
     ],
+}
+# Single checks, in scenarios that otherwise apply.
+NOT_APPLICABLE = {
+    # Studio offers tools only.
+    "sep-2549-prompts-list-caching-hints",
+    "sep-2549-resources-list-caching-hints",
+    "sep-2549-resources-templates-list-caching-hints",
+    # No tool of Studio's needs a capability of the client, or ends a task with a protocol error.
+    "sep-2575-server-rejects-undeclared-capability",
+    "sep-2575-missing-capability-http-400",
+    "sep-2663-tasks-get-status-failed",
 }
 
 
@@ -89,7 +106,8 @@ def test_our_endpoint(node, doorway, tmp_path, revision, scenario):
         revision,
         "--force",
     ]
-    assert failed_checks(node, tmp_path, "server", *arguments) == {}
+    failed = failed_checks(node, tmp_path, "server", *arguments)
+    assert {check: why for check, why in failed.items() if check not in NOT_APPLICABLE} == {}
 
 
 @each(CLIENT)

@@ -9,6 +9,7 @@ from django.conf import settings
 
 from tests.conftest import OUTSIDE
 from tests.support import story
+from tests.support.mcp import Mcp
 from tests.support.ports import EXEMPT, eventually, free_port, is_listening
 from tests.support.processes import Process, apart, command
 from tests.support.upstream import Server
@@ -40,6 +41,12 @@ def test_a_server_that_we_did_not_write(studio, node, mode, path, transport):
         assert "image" in [
             b["type"] for b in world.call("get-tiny-image").json()["result"]["content"]
         ]
+        slow = {
+            "name": world.name("trigger-long-running-operation"),
+            "arguments": {"duration": 0.3, "steps": 3},
+        }
+        events = Mcp(world.api).post("tools/call", slow | {"_meta": {"progressToken": 1}})
+        assert events.text.count("notifications/progress") == 3
         total = world.allow(world.call("get-sum", {"a": 2, "b": 3}).json())
         assert "is 5" in total["result"]["content"][0]["text"]
     with everything():  # It has forgotten our session.
@@ -102,3 +109,9 @@ def test_a_clean_installation_plays_the_story(source, tmp_path, server):
                 files = re.findall(r'"(/static/[^"]+)"', page.text)
                 assert len(files) > 5
                 assert {browser.get(file).status_code for file in files} == {200}
+
+
+@pytest.mark.once
+def test_the_benchmark_runs_and_its_calls_succeed():
+    table = command("bench", "--only", "webhook", "--seconds", "0.2", "--no-pin").stdout
+    assert re.search(r"\| MCP webhook \| 32 \| [1-9].* \| 0 \|", table), table

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import threading
 
 import aiohttp
 from aiohttp import web
@@ -25,8 +26,11 @@ RESULTS = {
     "test_tool_with_progress": text("Done"),
     "json_schema_2020_12_tool": text("Done"),
     "routed": text("Done"),
-    "greet": text("Hello, World!"),
+    "greet": None,
     "slow_compute": text("Done"),
+    "failing_job": text("It failed", isError=True),
+    "test_streaming_elicitation": text("Done"),
+    "test_logging_tool": text("Done"),
 }
 SCHEMAS = {
     "routed": {
@@ -48,18 +52,25 @@ SCHEMAS = {
 
 
 class Fixtures(Server):
-    """The tools that the suite expects a server to have. `slow_compute` asks, so it makes a task."""
+    """The tools that the suite expects. The two writes ask, so their calls become tasks."""
 
     def __init__(self, url):
         super().__init__(url)
         self.tools = [
-            tool(name, read_only=name != "slow_compute", schema=SCHEMAS.get(name), description=name)
+            tool(
+                name,
+                read_only=name not in ("slow_compute", "failing_job"),
+                schema=SCHEMAS.get(name),
+                description=name,
+            )
             for name in RESULTS
         ]
         self.on["tools/call"] = self.call
 
     async def call(self, request, message):
         result = RESULTS[message["params"]["name"]]
+        if message["params"]["name"] == "greet":
+            result = text(f"Hello, {message['params']['arguments'].get('name')}!")
         if (token := message["params"]["_meta"].get("progressToken")) is None:
             return result
         stream = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
@@ -75,7 +86,7 @@ class Fixtures(Server):
 
 class Doorway:
     """The suite sends no key and knows tools by their bare names. This adds the key and the
-    connector's prefix, and changes nothing else."""
+    connector's prefix. It also plays the person who allows a task's call, after a while."""
 
     def __init__(self, url, world):
         self.url, self.world = url, world
@@ -98,4 +109,12 @@ class Doorway:
                 if k.lower() in ("content-type", "mcp-session-id")
             }
             content = (await answer.read()).replace(prefix.encode(), b"")
+        if b'"resultType":"task"' in content:
+            seconds = json.loads(body)["params"].get("arguments", {}).get("seconds", 0)
+            threading.Timer(
+                min(seconds, 2), self.allow, [json.loads(content)["result"]["taskId"]]
+            ).start()
         return web.Response(status=answer.status, headers=kept, body=content)
+
+    def allow(self, task_id):
+        self.world.decider.decide(self.world.api.get(f"calls/{task_id}").json(), "allow")
