@@ -41,9 +41,11 @@ if _database["ENGINE"].endswith("sqlite3"):
     _database["CONN_MAX_AGE"] = None
     _database["OPTIONS"] = {
         # FULL: "running" must be on disk before a write is sent, even if the power then fails.
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-512",
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,
+        # Each size of group is another long statement, and each thread has a connection.
+        "cached_statements": 24,
     }
 else:
     _database["CONN_HEALTH_CHECKS"] = True

@@ -1,4 +1,4 @@
-"""An MCP server and a webhook that cost next to nothing, so that the benchmark times Studio alone."""
+"""An MCP server and a webhook that cost next to nothing, so that only Studio is timed."""
 
 import asyncio
 import json
