@@ -1,6 +1,5 @@
 """Every change to a connector. The admin, the commands and the tasks all come through here."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 from uuid import UUID
@@ -8,6 +7,7 @@ from uuid import UUID
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 from django.db.models.signals import post_delete
 from django.dispatch import Signal, receiver
 from django.utils import timezone
@@ -15,21 +15,24 @@ from django.utils import timezone
 from connectors import tools
 from connectors.egress import urls
 from connectors.failures import Failure
-from connectors.models import Connector, Discovery, Draft, Findings, Version
+from connectors.models import Connection, Connector, Discovery, Draft, Findings, Version
 from connectors.signin import METHODS
 from connectors.signin.base import Secrets
 from connectors.vault import store
 
 # Sent with `version` when a connector that had no tools gets its first.
 first_tools_found = Signal()
-# Sent with `connector`. This app does not know what an agent is, so it asks.
+# Sent with `connectors`. This app does not know what an agent is, so it asks.
 find_users = Signal()
 
 
 def stored_secrets(version: Version) -> Secrets:
-    with suppress(Failure):  # One that does not open can still be replaced.
+    try:
         return store.get(version.secret_name)
-    return {}
+    except Failure as failure:
+        if failure.code == "needs_credential":  # One that does not open can still be replaced.
+            return {}
+        raise ValidationError({"signin": failure.detail}) from None
 
 
 def complete_secrets(proposed: Version, entered: Secrets) -> Secrets:
@@ -38,7 +41,7 @@ def complete_secrets(proposed: Version, entered: Secrets) -> Secrets:
     stored: Secrets = {}
     why = ""
     if current and current.signin == proposed.signin:
-        if urls.origin(current.url) == urls.origin(proposed.url):
+        if _origins(current) == _origins(proposed):
             stored = stored_secrets(current)
         else:
             why = " A stored value is never sent to another host, port or scheme."
@@ -47,6 +50,16 @@ def complete_secrets(proposed: Version, entered: Secrets) -> Secrets:
     if missing := [key for key in keys if key not in secrets]:
         raise ValidationError({"signin": f"Enter the value of {', '.join(missing)}.{why}"})
     return {key: secrets[key] for key in keys}
+
+
+def _origins(version: Version) -> list[object]:
+    others = METHODS[version.signin].other_urls(version.signin_options)
+    return [urls.origin(url) for url in (version.url, *others)]
+
+
+def needs_credential(version: Version) -> bool:
+    needed = METHODS[version.signin].secret_keys(version.signin_options)
+    return bool(needed) and not store.has(version.secret_name)
 
 
 @transaction.atomic
@@ -115,9 +128,13 @@ def save_draft(proposed: Version, secrets: Secrets, *, by: Any, **request: str) 
         current and current.endpoint() == proposed.endpoint() and stored_secrets(current) == secrets
     )
     draft = Draft.objects.create(
-        author=by, same_as=current if unchanged else None, **proposed.endpoint(), **request
+        connector_id=proposed.connector_id,
+        author=by,
+        same_as=current if unchanged else None,
+        **proposed.endpoint(),
+        **request,
     )
-    store.put(draft.secret_name, secrets)
+    store.put(draft.secret_name, secrets, local=True)
     return draft
 
 
@@ -126,15 +143,16 @@ def keep_findings(connector: Connector, findings: Findings) -> None:
     Discovery.objects.filter(connector=connector).update(**columns)
 
 
-def users_of(connector: Connector) -> dict[UUID, list[Any]]:
+def users_of(connectors: QuerySet[Connector]) -> dict[UUID, list[Any]]:
     """The agents that are deployed with each version."""
-    answers: Any = find_users.send(Connector, connector=connector)
+    answers: Any = find_users.send(Connector, connectors=connectors)
     return {pk: users for _, answer in answers for pk, users in answer.items()}
 
 
 @receiver(post_delete, sender=Connector)
 def _delete_secrets(instance: Connector, **_: Any) -> None:
     store.delete_under(f"connector/{instance.pk}/")
+    Connection.objects.filter(connector_id=instance.pk).delete()
 
 
 @receiver(post_delete, sender=Draft)

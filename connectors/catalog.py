@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 from uuid import UUID
 
-from connectors.egress import rules
+from django.db.models import QuerySet
+
+from connectors import actions, policy, signin
 from connectors.models import Connector, Version
 from connectors.revision import Snapshot
 from connectors.target import Target
@@ -16,10 +18,12 @@ class Pinned:
     connector: Connector
     version: Version
     tools: dict[str, Tool]  # By the server's name, with the strictest switches.
-    signin_from: Version  # The newest version with the same address.
+    endpoint: Version  # Unsaved: the version, with the newest sign-in for its address.
+    blocked: str | None  # Why the policy blocks it.
+    personal_binding: str | None
 
 
-def pinned(_: Snapshot, version_id: UUID) -> Pinned | None:
+def pinned(snapshot: Snapshot, version_id: UUID) -> Pinned | None:
     version = Version.objects.select_related("connector").filter(pk=version_id).first()
     if version is None:
         return None
@@ -41,16 +45,35 @@ def pinned(_: Snapshot, version_id: UUID) -> Pinned | None:
                     # What another server lacks says nothing about this one.
                     gone=tool.gone or (newer.gone and later.url == version.url),
                 )
-    return Pinned(version.connector, version, tools, signin_from)
+    shared = ("signin", "signin_options", "allow_http")
+    endpoint = version.propose(**{name: getattr(signin_from, name) for name in shared})
+    blocked = policy.objection(snapshot, endpoint)
+    return Pinned(
+        version.connector, version, tools, endpoint, blocked, signin.personal_binding(endpoint)
+    )
 
 
 def target(snapshot: Snapshot, version_id: UUID) -> Target:
-    """Raises a `Failure` if the credential is missing."""
+    """Raises a `Failure`. The first time, this may wait for the secret store."""
     found = snapshot.get(pinned, version_id)
     assert found is not None
-    endpoint = found.version.propose(
-        signin=found.signin_from.signin,
-        signin_options=found.signin_from.signin_options,
-        allow_http=found.signin_from.allow_http,
-    )
-    return Target.build(endpoint, store.get(endpoint.secret_name), snapshot.get(rules.load))
+    return Target.build(snapshot, found.endpoint, store.get(found.endpoint.secret_name))
+
+
+def versions_in_use(connectors: QuerySet[Connector]) -> list[Version]:
+    """For each address that is the newest or that an agent uses, the version with its sign-in."""
+    versions = Version.objects.filter(connector__in=connectors).select_related("connector")
+    deployed = actions.users_of(connectors)
+    newest: dict[tuple[UUID, str], Version] = {}
+    in_use = set()
+    for version in versions.defer("tools_json").order_by("connector__name", "number"):
+        newest[address := (version.connector_id, version.url)] = version
+        if version.pk in deployed or version.pk == version.connector.current_id:
+            in_use.add(address)
+    return [version for address, version in newest.items() if address in in_use]
+
+
+def personal_versions() -> dict[str, Version]:
+    """What people can connect to, by binding."""
+    versions = versions_in_use(Connector.objects.filter(enabled=True))
+    return {binding: v for v in versions if (binding := signin.personal_binding(v))}

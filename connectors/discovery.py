@@ -1,18 +1,23 @@
 """Asking servers for their tools, and keeping what they said."""
 
 import asyncio
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from functools import partial
 from typing import Any
+from uuid import UUID
 
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from connectors import actions, jsontext, loop, revision, tools
-from connectors.egress import rules
+from connectors import actions, failures, jsontext, loop, revision, signin, text, tools
+from connectors.connections import actions as connections
 from connectors.failures import Failure
 from connectors.models import Connector, Discovery, Endpoint, Version
 from connectors.signin.base import Secrets
+from connectors.signin.personal import AccountMethod
 from connectors.target import Target
 
 AT_ONCE = 32
@@ -35,28 +40,80 @@ class Found:
         }
 
 
-async def look(endpoint: Endpoint, secrets: Secrets, network: rules.Rules) -> Found:
-    if endpoint.webhook:
+Look = Callable[[], Coroutine[Any, Any, Found]]
+
+
+def prepare(endpoint: Endpoint, secrets: Secrets, person_id: int | None) -> Look:
+    """Do the database's part of asking a server, and return the part for the event loop.
+
+    Where each person signs in, the tools are listed with this person's account.
+    """
+    try:
+        target, connection_id = target_for(endpoint, secrets, person_id)
+    except Failure as failure:
+        return partial(_found, Found(failure=failure))
+    return partial(_look, target, connection_id)
+
+
+def target_for(
+    endpoint: Endpoint, secrets: Secrets, person_id: int | None
+) -> tuple[Target, UUID | None]:
+    snapshot = revision.current()
+    target = Target.build(snapshot, endpoint, secrets)
+    if target.login.is_personal and person_id:
+        return target, snapshot.get(connections.find, target.login.binding, person_id)
+    return target, None
+
+
+async def _found(found: Found) -> Found:
+    return found
+
+
+async def _look(target: Target, connection_id: UUID | None) -> Found:
+    if target.webhook:
         return Found()  # It has nothing to list, and any request to it is a call.
     from connectors.mcp.listing import list_tools  # The SDK is slow to import.
 
     try:
-        return Found(*await list_tools(Target.build(endpoint, secrets, network)))
+        await check_connected(target, connection_id)
+        return Found(*await list_tools(target, connection_id))
     except Failure as failure:
         return Found(failure=failure)
 
 
-def look_now(servers: list[tuple[Version, Secrets]]) -> list[Found]:
-    """For commands, which must work where no worker is running."""
-    network = revision.current().get(rules.load)
-    turns = asyncio.Semaphore(AT_ONCE)
+async def check_connected(target: Target, connection_id: UUID | None) -> None:
+    """Without an account, a test goes as far as it can: it finds the provider."""
+    login = target.login
+    if not login.is_personal or connection_id:
+        return
+    detail = "Each person uses their own key. Enter yours to test with, here or under Connections."
+    if isinstance(login.method, AccountMethod):
+        try:
+            async with asyncio.timeout(settings.STUDIO_TEST_SECONDS):
+                issuer = text.excerpt((await login.method.provider(login)).issuer, 200)
+        except TimeoutError:
+            raise failures.timeout(settings.STUDIO_TEST_SECONDS, unanswered=False) from None
+        detail = f"People sign in at {issuer}. Going further needs a connected account."
+    raise Failure("not_connected", failures.not_connected().message, detail)
 
-    async def in_turn(version: Version, secrets: Secrets) -> Found:
+
+def look_now(servers: list[tuple[Version, Secrets]], person_id: int | None = None) -> list[Found]:
+    """For commands, which must work where no worker is running."""
+    turns = asyncio.Semaphore(AT_ONCE)
+    looks = [
+        # Nobody's account is borrowed to look again at tools that are already known.
+        partial(_found, Found())
+        if version.tools and signin.personal_binding(version) and not person_id
+        else prepare(version, secrets, person_id)
+        for version, secrets in servers
+    ]
+
+    async def in_turn(look: Look) -> Found:
         async with turns:
-            return await look(version, secrets, network)
+            return await look()
 
     async def all_of_them() -> list[Found]:
-        return await asyncio.gather(*(in_turn(*server) for server in servers))
+        return await asyncio.gather(*map(in_turn, looks))
 
     return loop.run(all_of_them()) if servers else []
 
@@ -77,6 +134,8 @@ def record(version: Version, found: Found) -> None:
     current = connector.latest
     if current.endpoint() != version.endpoint():
         return
+    if current.tools and found.failure and found.failure.code == "not_connected":
+        return  # That is about the tester, not the connector.
     if found.listing and not current.tools:
         # A name that the server lacks may be a misspelling of a tool that was meant to be off.
         missing = sorted(current.presets.keys() - {tool["name"] for tool in found.listing})

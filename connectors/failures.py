@@ -1,5 +1,7 @@
 """Why a server could not be used, in words for an agent and words for staff."""
 
+from dataclasses import dataclass
+
 from django.conf import settings
 
 from connectors import text
@@ -19,20 +21,31 @@ class Failure(Exception):
         self.unanswered = unanswered
 
 
-def for_status(status: int, sign_in_hint: str) -> Failure:
+@dataclass(frozen=True)
+class Advice:
+    """What a sign-in method has to say when a server turns it away."""
+
+    rejected: str  # For staff, after a 401.
+    refused: str = ""  # For staff, after a 403.
+    personal: bool = False
+
+
+def for_status(status: int, advice: Advice) -> Failure:
     """The failure for an HTTP answer that carries no MCP message."""
     if status == 401:
-        return Failure(
-            "credentials_rejected",
-            "The server rejected Studio's credentials; staff need to update them.",
-            f"The server rejected the credentials (HTTP 401). {sign_in_hint}",
-        )
+        message = "The server rejected Studio's credentials; staff need to update them."
+        if advice.personal:
+            message = (
+                f"The server rejected the person's sign-in. Connect again at {_connections()}."
+            )
+        detail = f"The server rejected the credentials (HTTP 401). {advice.rejected}"
+        return Failure("credentials_rejected", message, detail)
     if status == 403:
-        return Failure(
-            "access_refused",
+        message = (
             "Signing in worked, but the server refused access (HTTP 403). "
-            "Access has to be granted on the server's side.",
+            "Access has to be granted on the server's side."
         )
+        return Failure("access_refused", message, f"{message} {advice.refused}".strip())
     if 300 <= status < 400:
         return Failure(
             "redirect",
@@ -104,3 +117,24 @@ def needs_credential(cause: str) -> Failure:
 def result_too_large() -> Failure:
     limit = text.size(settings.STUDIO_MAX_RESULT_BYTES)
     return Failure("result_too_large", f"The answer is over the limit of {limit}. Ask for less.")
+
+
+def stream_overflowed() -> Failure:
+    limit = text.size(settings.STUDIO_MAX_RESULT_BYTES)
+    message = f"An answer over {limit}, to this call or another, ended the server's shared stream."
+    return Failure("result_too_large", message, unanswered=True)
+
+
+def not_connected(*, for_nobody: bool = False) -> Failure:
+    if for_nobody:
+        message = "This connector uses each person's own account, and this run is for nobody."
+        return Failure(
+            "not_connected",
+            f"{message} Use a key for a person who has connected at {_connections()}.",
+        )
+    message = "The person has no account or key connected for this."
+    return Failure("not_connected", f"{message} They can connect at {_connections()}.")
+
+
+def _connections() -> str:
+    return f"{settings.STUDIO_URL}/connections/"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from connectors.failures import Failure
 from connectors.tools import Tool
@@ -20,6 +21,7 @@ class Invocation:
     # If not, it is sent again only when the server provably did not run it.
     repeatable: bool = False
     on_progress: Progress | None = None
+    connection_id: UUID | None = None  # The person's, where the sign-in is personal.
 
 
 @dataclass(frozen=True)
@@ -28,4 +30,5 @@ class Outcome:
 
     result: dict[str, Any] | None = None
     failure: Failure | None = None
+    size: int = 0  # About how many bytes the server sent.
     whole_body: bytes | None = None  # A webhook's answer, if `result` has only part of it.

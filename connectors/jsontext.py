@@ -14,7 +14,7 @@ __all__ = ["Raw", "canonical", "depth", "dumps", "is_number", "loads", "pretty",
 
 
 class _Written(Decimal):
-    """A number that a float would spell differently."""
+    """A number that both float and Decimal would spell differently."""
 
     text: str
 
@@ -25,6 +25,8 @@ class _Written(Decimal):
 def _number(text: str) -> float | Decimal:
     if repr(value := float(text)) == text:
         return value
+    if str(exact := Decimal(text)) == text:
+        return exact
     written = _Written(text)
     written.text = text
     return written
@@ -40,8 +42,10 @@ def loads(text: str | bytes | bytearray) -> Any:
         return _decoder.decode(text if isinstance(text, str) else text.decode("utf-8-sig"))
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
-    except ArithmeticError:
-        raise ValueError("a number's exponent is too large") from None
+    except (simplejson.JSONDecodeError, UnicodeError):
+        raise
+    except (ArithmeticError, ValueError):
+        raise ValueError("a number in it is too large") from None
 
 
 def dumps(value: Any) -> str:

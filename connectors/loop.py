@@ -17,6 +17,8 @@ _starting = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
 _unfinished: dict[futures.Future[Any], bool] = {}  # Whether each must finish.
 _database_threads = futures.ThreadPoolExecutor(4, "database")
+_slow_threads = futures.ThreadPoolExecutor(4, "slow")
+_heavy_threads = futures.ThreadPoolExecutor(2, "heavy")
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:
@@ -24,11 +26,12 @@ def run(work: Coroutine[Any, Any, T]) -> T:
     return asyncio.run_coroutine_threadsafe(work, _running_loop()).result()
 
 
-def spawn(work: Coroutine[Any, Any, None], *, must_finish: bool = False) -> None:
+def spawn(work: Coroutine[Any, Any, T], *, must_finish: bool = False) -> futures.Future[T]:
     """Start the work on the loop. No thread waits for it."""
     future = asyncio.run_coroutine_threadsafe(work, _running_loop())
     _unfinished[future] = must_finish
     future.add_done_callback(_finished)
+    return future
 
 
 def drain() -> None:
@@ -39,8 +42,11 @@ def drain() -> None:
         future.cancel()
 
 
-async def in_thread(work: Callable[..., T], *arguments: Any) -> T:
-    """Do database work from any event loop, and give the connection back afterwards."""
+async def in_thread(work: Callable[..., T], *arguments: Any, slow: bool = False) -> T:
+    """Do database work from any event loop, and give the connection back afterwards.
+
+    `slow` work may wait for the network or a large file, and is kept from delaying the rest.
+    """
 
     def job() -> T:
         try:
@@ -48,7 +54,9 @@ async def in_thread(work: Callable[..., T], *arguments: Any) -> T:
         finally:
             close_old_connections()
 
-    return await asyncio.get_running_loop().run_in_executor(_database_threads, job)
+    return await asyncio.get_running_loop().run_in_executor(
+        _slow_threads if slow else _database_threads, job
+    )
 
 
 def _running_loop() -> asyncio.AbstractEventLoop:
@@ -64,3 +72,10 @@ def _finished(future: futures.Future[Any]) -> None:
     del _unfinished[future]
     if not future.cancelled() and (error := future.exception()):
         logger.error("Background work failed", exc_info=error)
+
+
+async def sized(size: int, work: Callable[..., T], *arguments: Any) -> T:
+    """Do work that grows with `size` bytes. If it is large, other calls go on meanwhile."""
+    if size < 2**16:
+        return work(*arguments)
+    return await asyncio.get_running_loop().run_in_executor(_heavy_threads, work, *arguments)

@@ -37,6 +37,10 @@ def whole_text(result: dict[str, Any]) -> str:
     parts = [_text(block) for block in blocks(result) if not is_media(block)]
     if result.get("structuredContent") is not None:
         parts.append(jsontext.readable(result["structuredContent"]))
+    # Keys such as _meta are small as a rule, but must not be a way around the limit.
+    rest = {k: v for k, v in result.items() if k not in ("content", "structuredContent", "isError")}
+    if rest and len(written := jsontext.readable(rest)) > PREVIEW_LENGTH:
+        parts.append(written)
     return "\n".join(parts)
 
 

@@ -36,6 +36,10 @@ class Snapshot:
                 self._loaded[key] = value
         return value
 
+    def peek(self, load: Callable[..., T], *arguments: Hashable) -> T | None:
+        """The same, but only if it needs no loading. For use on an event loop."""
+        return self._loaded.get((load, arguments))
+
 
 _latest = Snapshot(None)
 

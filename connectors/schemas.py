@@ -35,6 +35,10 @@ class Schema:
                 self._validator = draft(plain, registry=Registry())
                 break
 
+    @property
+    def is_valid(self) -> bool:
+        return self._validator is not None
+
     def objection(self, arguments_json: str) -> str | None:
         """Why the arguments do not fit. What cannot be checked here is left to the server."""
         if self._validator is None:

@@ -41,3 +41,7 @@ def flatten(errors: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
 
 def spell(place: Place) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)[1:]
+
+
+def pick(entry: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: entry[key] for key in keys if key in entry}

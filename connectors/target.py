@@ -3,12 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Self
 
-from connectors import failures
-from connectors.egress.rules import Rules
+from yarl import URL
+
+from connectors import failures, policy
+from connectors.egress import rules, urls
+from connectors.failures import Advice
 from connectors.models import Endpoint
+from connectors.revision import Snapshot
 from connectors.signin import METHODS
-from connectors.signin.base import Secrets
-from connectors.vault.masking import Masker
+from connectors.signin.base import Login, Secrets
 from connectors.webhooks import signing
 
 
@@ -22,38 +25,65 @@ class Webhook:
 class Target:
     """Equal targets can share a session: any change of address, secret or rules opens a new one."""
 
-    url: str
+    login: Login
     transport: str
-    webhook: Webhook | None
     timeout: float
-    needs_privacy: bool
-    rules: Rules
-    sign_in_hint: str
-    headers: tuple[tuple[str, str], ...] = field(repr=False)
-    masker: Masker = field(compare=False)
+    webhook: Webhook | None = None
+    needs_privacy: bool = False
 
     @classmethod
-    def build(cls, endpoint: Endpoint, secrets: Secrets, rules: Rules) -> Self:
-        """Raises a `Failure` if a credential is missing. For a webhook, this reads the vault."""
-        method = METHODS[endpoint.signin]
-        if any(key not in secrets for key in method.secret_keys(endpoint.signin_options)):
+    def build(cls, snapshot: Snapshot, endpoint: Endpoint, secrets: Secrets) -> Self:
+        """Raises a `Failure` if the policy blocks it or a credential is missing."""
+        if reason := policy.objection(snapshot, endpoint):
+            raise policy.failure(reason)
+        method, options = METHODS[endpoint.signin], endpoint.signin_options
+        if any(key not in secrets for key in method.secret_keys(options)):
             raise failures.needs_credential("The connector has no credential for this address.")
+        if method.needs_https and not urls.is_private_enough(endpoint.url):
+            raise failures.address_refused(
+                str(urls.origin(endpoint.url)[1]), "plain http", "signing in needs https"
+            )
         webhook = (
             Webhook(endpoint.webhook["method"], signing.secret()) if endpoint.webhook else None
         )
-        signed_in = method.headers(endpoint.signin_options, secrets)
-        headers = {"user-agent": "connector-studio"} | {k.lower(): v for k, v in signed_in.items()}
-        return cls(
-            url=endpoint.url,
-            transport=endpoint.transport,
-            webhook=webhook,
-            timeout=endpoint.timeout,
-            needs_privacy=bool(secrets) and not endpoint.allow_http,
-            rules=rules,
-            sign_in_hint=method.rejected_hint,
-            headers=tuple(headers.items()),
-            masker=Masker([*secrets.values(), *([webhook.secret] if webhook else [])]),
+        network = snapshot.get(rules.load)
+        login = Login(
+            method, endpoint.connector_id, endpoint.url, network, options, secrets, bool(webhook)
         )
+        needs_privacy = method.id != "none" and not endpoint.allow_http
+        return cls(login, endpoint.transport, endpoint.timeout, webhook, needs_privacy)
+
+    @property
+    def url(self) -> str:
+        return self.login.url
+
+    @property
+    def secrets(self) -> list[str]:
+        return [*self.login.secrets.values(), *([self.webhook.secret] if self.webhook else [])]
+
+    def without_address(self, text: str) -> str:
+        """Error pages quote the URL. Agents never get it, and its path can be a secret."""
+        url = URL(self.url)
+        parts = {
+            self.url,
+            url.raw_authority,
+            url.raw_host,
+            url.raw_path,
+            url.path,
+            url.raw_query_string,
+        }
+        # Anything shorter, such as /mcp, says nothing and could be part of an ordinary word.
+        for part in sorted(
+            (part for part in parts if part and len(part) > 5), key=len, reverse=True
+        ):
+            text = text.replace(part, "[server]")
+        return text
+
+    @property
+    def advice(self) -> Advice:
+        login = self.login
+        refused = login.method.refused_hint(login.options, login.url)
+        return Advice(login.method.rejected_hint, refused, login.is_personal)
 
     @property
     def connect_timeout(self) -> float:

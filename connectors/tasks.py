@@ -9,14 +9,12 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from connectors import actions, discovery, jsontext, loop, results, revision, text
+from connectors import discovery, jsontext, loop, results, signin, text
 from connectors.discovery import Found
-from connectors.egress import rules
 from connectors.failures import Failure
-from connectors.invocation import Invocation
-from connectors.models import Discovery, Draft, Endpoint
+from connectors.invocation import Invocation, Outcome
+from connectors.models import Connection, Connector, Discovery, Draft
 from connectors.signin.base import Secrets
-from connectors.target import Target
 from connectors.tools import Tool
 from connectors.vault import store
 from connectors.webhooks import delivery
@@ -30,24 +28,35 @@ def test_draft(draft_id: str) -> None:
         return
     draft = Draft.objects.get(pk=draft_id)
     secrets = store.get(draft.secret_name)
-    store.put(draft.secret_name, {})
+    if not signin.personal_binding(draft):  # Otherwise the tester may yet need them to connect.
+        store.put(draft.secret_name, {})
     if draft.webhook:
         _send_test(draft, secrets)
     else:
-        _look(draft, secrets, partial(_finish_test, draft))
+        _look(discovery.prepare(draft, secrets, draft.author_id), partial(_finish_test, draft))
 
 
 def _send_test(draft: Draft, secrets: Secrets) -> None:
     try:
-        target = Target.build(draft, secrets, revision.current().get(rules.load))
+        target, connection_id = discovery.target_for(draft, secrets, draft.author_id)
     except Failure as failure:
         _finish_test(draft, Found(failure=failure))
         return
     tool = Tool(**jsontext.loads(draft.tool_json))
-    invocation = Invocation(draft.pk.hex, tool, draft.arguments_json, "Connector Studio test")
+    invocation = Invocation(
+        draft.pk.hex,
+        tool,
+        draft.arguments_json,
+        "Connector Studio test",
+        connection_id=connection_id,
+    )
 
     async def send_and_keep() -> None:
-        outcome = await delivery.deliver(target, invocation)
+        try:
+            await discovery.check_connected(target, connection_id)
+            outcome = await delivery.deliver(target, invocation)
+        except Failure as failure:
+            outcome = Outcome(failure=failure)
         reply = text.excerpt(results.summary(outcome.result or {}), results.PREVIEW_LENGTH)
         await loop.in_thread(_finish_test, draft, Found(failure=outcome.failure), reply)
 
@@ -68,16 +77,29 @@ def sweep() -> None:
     Draft.objects.filter(created_at__lt=now - DRAFT_LIFE).defer("listing_json").delete()
     due = Discovery.objects.filter(retry_at__lte=now, connector__enabled=True)
     lease = now + timedelta(seconds=2 * settings.STUDIO_TEST_SECONDS)
-    for row in due.select_related("connector__current").order_by("retry_at")[: discovery.AT_ONCE]:
+    for row in due.only("pk").order_by("retry_at")[: discovery.AT_ONCE]:
         if due.filter(pk=row.pk).update(retry_at=lease):
-            version = row.connector.latest
-            _look(version, actions.stored_secrets(version), partial(discovery.record, version))
+            discover.delay(str(row.pk))
 
 
-def _look(endpoint: Endpoint, secrets: Secrets, keep: Callable[[Found], None]) -> None:
-    network = revision.current().get(rules.load)
+@shared_task
+def discover(connector_id: str) -> None:
+    """Look for a connector's first tools. Where people sign in, as the first who did."""
+    if (connector := Connector.objects.filter(pk=connector_id).first()) is None:
+        return
+    version = connector.latest
+    connected = Connection.objects.filter(binding=signin.personal_binding(version), lapsed=False)
+    first = connected.order_by("created_at").values_list("person", flat=True).first()
+    try:
+        look = discovery.prepare(version, store.get(version.secret_name), first)
+    except Failure as failure:
+        discovery.record(version, Found(failure=failure))
+    else:
+        _look(look, partial(discovery.record, version))
 
+
+def _look(look: discovery.Look, keep: Callable[[Found], None]) -> None:
     async def look_and_keep() -> None:
-        await loop.in_thread(keep, await discovery.look(endpoint, secrets, network))
+        await loop.in_thread(keep, await look())
 
     loop.spawn(look_and_keep())

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import environ
 from cryptography.fernet import Fernet
+from django.core.exceptions import ImproperlyConfigured
 
 from studio import home
 
@@ -24,8 +25,20 @@ STUDIO_DEV_UPSTREAMS: set[str] = {
 SECRET_KEY = env.str("STUDIO_SECRET_KEY", "") or home.kept_value(
     "secret.key", lambda: secrets.token_urlsafe(50)
 )
-STUDIO_ENCRYPTION_KEY: str = env.str("STUDIO_ENCRYPTION_KEY", "") or home.kept_value(
-    "encryption.key", lambda: Fernet.generate_key().decode()
+STUDIO_ENCRYPTION_KEY: str = env.str("STUDIO_ENCRYPTION_KEY", "")
+STUDIO_ENCRYPTION_KEY_FILE = home.folder() / "encryption.key"
+if not STUDIO_ENCRYPTION_KEY:
+    home.kept_value(STUDIO_ENCRYPTION_KEY_FILE.name, lambda: Fernet.generate_key().decode())
+STUDIO_SECRET_STORE: str = env.str("STUDIO_SECRET_STORE", "") or "database"
+if STUDIO_SECRET_STORE not in ("database", "aws"):
+    raise ImproperlyConfigured("STUDIO_SECRET_STORE must be database or aws.")
+STUDIO_SECRETS_PREFIX: str = env.str("STUDIO_SECRETS_PREFIX", "connector-studio/")
+STUDIO_PROXY: str = env.str("STUDIO_PROXY", "")
+if STUDIO_PROXY and not STUDIO_PROXY.startswith("http://"):
+    raise ImproperlyConfigured("STUDIO_PROXY must look like http://host:port.")
+STUDIO_AWS_SERVICES: list[str] = env.list("STUDIO_AWS_SERVICES", default=["bedrock-agentcore"])
+STUDIO_MICROSOFT_AUTHORITY: str = env.str(
+    "STUDIO_MICROSOFT_AUTHORITY", "https://login.microsoftonline.com"
 )
 
 DATABASES: dict[str, dict[str, Any]]
@@ -172,7 +185,7 @@ LOGGING = {
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
         # These quote addresses and what servers said, which can hold a credential.
-        **{name: {"level": "CRITICAL"} for name in ("mcp", "client", "httpx2")},
+        **{name: {"level": "CRITICAL"} for name in ("mcp", "client", "httpx2", "botocore")},
     },
 }
 
@@ -213,8 +226,12 @@ CELERY_WORKER_CONCURRENCY = 4
 CELERY_WORKER_PREFETCH_MULTIPLIER = 0
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
-CELERY_IMPORTS = ["studio.calls.tasks", "connectors.tasks"]
+CELERY_IMPORTS = ["studio.calls.tasks", "connectors.tasks", "connectors.connections.tasks"]
 CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds, "options": {"expires": 30}}
-    for task, seconds in {"studio.calls.tasks.sweep": 2, "connectors.tasks.sweep": 5}.items()
+    for task, seconds in {
+        "studio.calls.tasks.sweep": 2,
+        "connectors.tasks.sweep": 3,
+        "connectors.connections.tasks.sweep": 5,
+    }.items()
 }

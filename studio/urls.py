@@ -9,6 +9,7 @@ urlpatterns = [
     path("", RedirectView.as_view(pattern_name="inbox")),
     path("", include("studio.accounts.urls")),
     path("inbox/", include("approvals.urls")),
+    path("connections/", include("connectors.connections.urls")),
     path("files/<uuid:call_id>/", downloads.for_person, name="file"),
     path("admin/login/", RedirectView.as_view(pattern_name="login", query_string=True)),
     path("admin/", admin.site.urls),

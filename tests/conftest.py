@@ -2,6 +2,7 @@ import os
 import shutil
 import ssl
 import subprocess
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from hypothesis import settings as hypothesis
 
 from studio.accounts.actions import make_staff
 from studio.database import migrate_if_needed
+from tests.support.aws import Aws
 from tests.support.ports import EXEMPT
 from tests.support.processes import Process
 from tests.support.upstream import Host, SseServer
@@ -93,7 +95,7 @@ def authority():
 @pytest.fixture(scope="session")
 def tls_host(authority):
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.issue_cert("127.0.0.1", "localhost").configure_cert(context)
     return Host(EXEMPT["tls"], context)
 
 
@@ -107,6 +109,16 @@ def any_server(request, host):
     if request.param == "sse":
         return host.add(SseServer)
     return host.add(legacy="legacy" in request.param, streams="streams" in request.param)
+
+
+@pytest.fixture(scope="session")
+def aws(host):
+    moto = [sys.executable, "-m", "moto.server"]
+    with Process(
+        "-H", "127.0.0.1", "-p", EXEMPT["moto"], program=moto, AWS_ENDPOINT_URL=""
+    ).wait_for("Running on"):
+        host.servers["aws"] = Aws(f"http://127.0.0.1:{EXEMPT['moto']}")
+        yield host.servers["aws"]
 
 
 @pytest.fixture

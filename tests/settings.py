@@ -16,10 +16,16 @@ PORT = ports.free_port()
 _folder = tempfile.TemporaryDirectory(prefix="studio-tests-")
 
 for name in list(os.environ):
-    if name.startswith("STUDIO_") or name in ("DATABASE_URL", "REDIS_URL"):
+    if name.startswith(("STUDIO_", "AWS_")) or name in ("DATABASE_URL", "REDIS_URL"):
         del os.environ[name]
 os.environ |= {
     "AWS_EC2_METADATA_DISABLED": "true",
+    # Nothing here is a real account, and every AWS request goes to loopback.
+    "AWS_ACCESS_KEY_ID": "AKIASTUDIOITSELF",
+    "AWS_SECRET_ACCESS_KEY": "canary-own-role-secret",
+    "AWS_DEFAULT_REGION": "eu-west-1",
+    "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports.EXEMPT['mock']}/aws/",
+    "STUDIO_MICROSOFT_AUTHORITY": f"http://127.0.0.1:{ports.EXEMPT['mock']}",
     "DJANGO_ALLOW_ASYNC_UNSAFE": "1",  # Playwright runs an event loop in the tests' thread.
     "STUDIO_HOLD_SECONDS": "3",
     "STUDIO_HOME": _folder.name,

@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from django.urls import URLPattern, path
 from django.utils.html import format_html
 
-from connectors.admin import setup, versions
+from connectors.admin import library, policy, setup, versions  # noqa: F401  (they register)
 from connectors.models import Connector
 
 
@@ -43,6 +43,8 @@ class ConnectorAdmin(admin.ModelAdmin):
             ("test/<uuid:draft_id>/", setup.TestOutcome, "outcome"),
             ("<uuid:connector_id>/test/", setup.StartTest, "test"),
             ("<uuid:connector_id>/test/<uuid:draft_id>/", setup.TestOutcome, "outcome"),
+            ("role/", setup.RoleSetup, "role"),
+            ("<uuid:connector_id>/role/", setup.RoleSetup, "role"),
             ("<uuid:connector_id>/switch/", setup.Switch, "switch"),
             ("<uuid:connector_id>/versions/", versions.Versions, "versions"),
         ]

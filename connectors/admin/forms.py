@@ -1,8 +1,12 @@
 """The set-up page's fields."""
 
+import re
+from datetime import timedelta
 from typing import Any
+from uuid import UUID, uuid4
 
 from django import forms
+from django.core import signing
 from django.http import QueryDict
 from django.utils.text import slugify
 from rest_framework.exceptions import ValidationError as EntryError
@@ -19,9 +23,29 @@ from connectors.models import (
 )
 from connectors.signin.base import Secrets
 
+_ids = signing.TimestampSigner(salt="connector id")
+
 
 def messages_of(error: EntryError) -> list[str]:
-    return list(dict.fromkeys(message for _, message in strict.flatten(error.detail)))
+    """DRF's own messages say "this field", and here they are not shown beside it."""
+    return list(
+        dict.fromkeys(
+            re.sub("^This field", str(place[-1]).replace("_", " ").capitalize(), message)
+            if place
+            else message
+            for place, message in strict.flatten(error.detail)
+        )
+    )
+
+
+def _future_id(posted: QueryDict) -> UUID:
+    """A new connector has its id from when the page opens, for its External ID and its tester's
+    account. It is signed, so that nobody can choose that of another."""
+    try:
+        future_id = UUID(_ids.unsign(posted.get("future_id", ""), max_age=timedelta(days=7)))
+    except signing.BadSignature:
+        return uuid4()
+    return uuid4() if Connector.objects.filter(pk=future_id).exists() else future_id
 
 
 class EndpointForm(forms.Form):
@@ -46,11 +70,12 @@ class EndpointForm(forms.Form):
     )
     proposed: Version
     secrets: Secrets
+    own_keys: Secrets = {}  # Where each person adds their own, what was typed is the tester's.
 
     def __init__(self, connector: Connector | None, data: QueryDict | None = None) -> None:
         self.posted = data or QueryDict()
         self.is_new = connector is None
-        self.connector = connector or Connector()
+        self.connector = connector or Connector(pk=_future_id(self.posted))
         initial = {} if connector is None else vars(connector) | connector.latest.state()
         super().__init__(data, initial=initial, label_suffix="")
 
@@ -60,15 +85,27 @@ class EndpointForm(forms.Form):
             return data
         entry = signin.METHODS[data["signin"]].entry_from_form(self.posted)
         try:
-            columns, entered = signin.read({"method": data["signin"], **entry}, current)
+            columns, entered = signin.read(
+                {"method": data["signin"], **entry}, current, data["url"]
+            )
         except EntryError as error:
             raise forms.ValidationError({"signin": messages_of(error)}) from None
         columns |= {
             name: data[name] for name in data.keys() & {"url", "transport", "timeout", "allow_http"}
         }
         self.proposed = self.connector.propose(**columns)
+        if self.proposed.signin_options.get("personal"):
+            self.own_keys, entered = entered, {}
+            if self.own_keys and len(self.own_keys) < len(
+                self.proposed.signin_options["credentials"]
+            ):
+                raise forms.ValidationError({"signin": "Enter all of your own values, or none."})
         self.secrets = actions.complete_secrets(self.proposed, entered)
         return data
+
+    @property
+    def future_id(self) -> str:
+        return _ids.sign(str(self.connector.pk))
 
     def test_request(self) -> dict[str, str]:
         """What a test sends, as columns of a `Draft`, if it is more than a listing of tools."""

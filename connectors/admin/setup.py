@@ -10,19 +10,21 @@ from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.utils import timezone
 from django_htmx.http import HttpResponseClientRedirect
 
-from connectors import actions, tasks
+from connectors import actions, policy, revision, tasks
 from connectors.admin import switches
 from connectors.admin.base import ConnectorView
 from connectors.admin.forms import EndpointForm, SetupForm
 from connectors.admin.webhook_form import WebhookForm
+from connectors.connections import actions as connections
 from connectors.models import Draft, Findings, Version
-from connectors.signin import METHODS
+from connectors.signin import METHODS, aws_setup, personal
+from connectors.signin.fields import FieldsMethod
 from connectors.webhooks import definition
 
 
@@ -54,8 +56,11 @@ class Page(SetupView):
     def get(self, request: HttpRequest) -> HttpResponse:
         current = self.current
         methods = [
-            (method, current.signin_options if current and current.signin == method.id else {})
+            (method, options, method.inputs(options) if isinstance(method, FieldsMethod) else [])
             for method in METHODS.values()
+            for options in [
+                current.signin_options if current and current.signin == method.id else {}
+            ]
         ]
         return self.render(
             "webhook" if self.is_webhook else "mcp",
@@ -66,6 +71,10 @@ class Page(SetupView):
             form=self.form(),
             parameter_types=definition.TYPES,
             methods=methods,
+            role_url=self.url("role"),
+            redirect_uri=personal.redirect_uri(),
+            needs_credential=current and actions.needs_credential(current),
+            blocked=current and policy.objection(revision.current(), current),
             credential_limit=settings.STUDIO_MAX_CREDENTIALS,
             may_delete=self.admin.has_delete_permission(request),
             **self.tools_context(self.connector.discovery if self.connector else None),
@@ -105,6 +114,8 @@ class Page(SetupView):
         connector.save()
         proposed = proposed.propose(guide=data["guide"])
         version = actions.save_version(proposed, form.secrets, by=request.user)
+        if form.own_keys:
+            connections.save_keys(proposed, form.own_keys, by=request.user)
         if findings:
             actions.keep_findings(connector, findings)
 
@@ -149,6 +160,8 @@ class StartTest(SetupView):
         except ValidationError as error:
             form.add_error(None, error)
             return self.problems(form)
+        if form.own_keys:
+            connections.save_keys(draft, form.own_keys, by=request.user)
         tasks.test_draft.delay(str(draft.pk))
         return self.render("testing", form=form, outcome_url=self.url("outcome", draft.pk))
 
@@ -167,6 +180,18 @@ class TestOutcome(SetupView):
         if not (is_ours and current and current.saved_by is None):
             context["next_number"] = request.POST.get("next_number")
         return self.render("tested", draft=draft, **context)
+
+
+class RoleSetup(SetupView):
+    def post(self, request: HttpRequest) -> HttpResponse:
+        form = EndpointForm(self.connector, request.POST)
+        form.fields["transport"].required = False  # A webhook has none.
+        if not form.is_valid():
+            return self.problems(form)
+        if (proposed := form.proposed).signin != "aws_iam":
+            raise Http404
+        values = aws_setup.values(proposed.signin_options, proposed.url, proposed.connector_id)
+        return self.render("signin/role_setup", form=form, values=values)
 
 
 class Switch(ConnectorView):

@@ -1,13 +1,13 @@
 """Listing, comparing and restoring a connector's versions."""
 
 from django.contrib import messages
-from django.core.exceptions import ValidationError
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
-from connectors import actions, compare
+from connectors import actions, compare, library
 from connectors.admin.base import ConnectorView
-from connectors.models import Version
+from connectors.models import Connector, Version
 
 
 class Versions(ConnectorView):
@@ -17,7 +17,7 @@ class Versions(ConnectorView):
         old = self._version(request.GET.get("old", str(max(1, newest - 1))))
         new = self._version(request.GET.get("new", str(newest)))
         versions = list(self.connector.versions.select_related("saved_by").defer("tools_json"))
-        users = actions.users_of(self.connector)
+        users = actions.users_of(Connector.objects.filter(pk=self.connector.pk))
         return self.render(
             "versions",
             title=f"Versions of {self.connector}",
@@ -28,6 +28,8 @@ class Versions(ConnectorView):
         )
 
     def post(self, request: HttpRequest) -> HttpResponse:
+        if "publish" in request.POST:
+            return self._publish(self._version(request.POST.get("publish", "")))
         old = self._version(request.POST.get("restore", ""))
         try:
             if saved := actions.restore(old, by=request.user):
@@ -38,6 +40,14 @@ class Versions(ConnectorView):
         except ValidationError as error:
             messages.error(request, " ".join(error.messages))
         return redirect(request.path)
+
+    def _publish(self, version: Version) -> HttpResponse:
+        if not self.request.user.has_perm("connectors.add_libraryentry"):
+            raise PermissionDenied
+        entry = library.publish(version, by=self.request.user)
+        self.admin.log_change(self.request, version.connector, f"Published {version}.")
+        messages.success(self.request, f"Published {entry}. It includes the URL, and no secret.")
+        return redirect("admin:connectors_libraryentry_changelist")
 
     def _version(self, number: str) -> Version:
         if not number.isdecimal():

@@ -42,12 +42,16 @@ class WebhookForm(SetupForm):
         data = super().clean()
         if self.errors:
             return data
-        self.connector.slug, self.connector.description = data["slug"], data["description"]
+        self.connector.slug = data["slug"]
         entry = {key: data[key] for key in ("method", "wait", "read_only")}
         entry["parameters"] = [{key: row[key] for key in COLUMNS} for row in self._rows()]
         try:
             self.proposed = definition.propose(
-                self.proposed, entry, enabled=data["tool_enabled"], ask=data["ask"]
+                self.proposed,
+                entry,
+                data["description"] or data["name"],
+                enabled=data["tool_enabled"],
+                ask=data["ask"],
             )
         except EntryError as error:
             raise forms.ValidationError({"parameters": messages_of(error)}) from None

@@ -1,19 +1,15 @@
 """The only place that opens a connection to a supplied address."""
 
-import asyncio
-import socket
-from contextlib import suppress
+import time
 
 import aiohttp
 import httpx2
-import psutil
-from aiohttp.abc import ResolveResult
 from django.conf import settings
 from httpx_aiohttp.httpx2 import AiohttpTransport
-from yarl import URL
 
 from connectors import failures
 from connectors.egress import addresses, urls
+from connectors.egress.guard import Guard
 from connectors.egress.rules import Rules, tls_context
 from connectors.failures import Failure
 
@@ -22,56 +18,7 @@ from connectors.failures import Failure
 KEEP_ALIVE_SECONDS = 4
 
 
-class Guard(aiohttp.ThreadedResolver):
-    """Resolves one server's name for each new connection, and passes on only allowed addresses."""
-
-    def __init__(self, url: str, rules: Rules, *, needs_privacy: bool) -> None:
-        super().__init__()
-        self.url, self.rules = URL(url), rules
-        self.in_clear = needs_privacy and self.url.scheme == "http"
-        pair = f"{self.url.host_subcomponent}:{self.url.port}"
-        self.exempt = pair in settings.STUDIO_DEV_UPSTREAMS
-
-    async def resolve(
-        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
-    ) -> list[ResolveResult]:
-        found = await super().resolve(host, port, family)
-        allowed = await self.allowed([entry["host"] for entry in found])
-        return [entry for entry in found if entry["host"] in allowed]
-
-    async def allowed(self, found: list[str]) -> list[str]:
-        if self.exempt:
-            return found
-        own = await asyncio.to_thread(own_addresses)
-        objections = {text: self._objection(addresses.parse(text), own) for text in found}
-        if allowed := [text for text in found if objections[text] is None]:
-            return allowed
-        raise failures.address_refused(str(self.url.host), found[0], str(objections[found[0]]))
-
-    def _objection(self, address: addresses.Address, own: set[addresses.Address]) -> str | None:
-        objection = addresses.objection(address, self.rules.ranges, own)
-        if objection is None and self.in_clear and addresses.is_public(address):
-            return (
-                "the credentials would cross the internet unencrypted. "
-                "Use https, or tick that you accept plain http"
-            )
-        return objection
-
-
-def own_addresses() -> set[addresses.Address]:
-    found = [
-        entry.address
-        for interface in psutil.net_if_addrs().values()
-        for entry in interface
-        if entry.family in (socket.AF_INET, socket.AF_INET6)
-    ]
-    for host in settings.STUDIO_OWN_HOSTS:
-        with suppress(OSError):
-            found += [str(entry[4][0]) for entry in socket.getaddrinfo(host, None)]
-    return {addresses.parse(text) for text in found}
-
-
-class GuardedTransport(AiohttpTransport):
+class GuardedTransport(httpx2.AsyncBaseTransport):
     """Keeps connections to one origin open. Every way that it fails is a `Failure`.
 
     `needs_privacy` says that requests carry credentials which staff have not agreed to send
@@ -84,9 +31,11 @@ class GuardedTransport(AiohttpTransport):
         self.host = str(self.guard.url.host)
         # aiohttp dials a literal address without asking the resolver.
         self._unchecked_literal = aiohttp.helpers.is_ip_address(self.host)
+        self._checked_address, self._checked_until = "", 0.0
         context = tls_context(rules.authorities)
         connector = aiohttp.TCPConnector(
-            resolver=self.guard,
+            # With a proxy, requests name a checked address, and only the proxy needs resolving.
+            resolver=aiohttp.ThreadedResolver() if settings.STUDIO_PROXY else self.guard,
             use_dns_cache=False,
             ssl=context,
             limit=0,
@@ -95,32 +44,59 @@ class GuardedTransport(AiohttpTransport):
         session = aiohttp.ClientSession(
             connector=connector, cookie_jar=aiohttp.DummyCookieJar(), middlewares=[_never_twice]
         )
-        super().__init__(verify=context, client=session)
+        self._direct = AiohttpTransport(verify=context, client=session)
+        self._proxied = None
+        if settings.STUDIO_PROXY:
+            proxy = httpx2.Proxy(settings.STUDIO_PROXY)
+            self._proxied = AiohttpTransport(verify=context, client=session, proxy=proxy)
+
+    async def aclose(self) -> None:
+        await self._direct.aclose()
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         if urls.origin(str(request.url)) != self.origin:
             raise failures.address_refused(
                 self.host, request.url.host, "it is not the connector's own origin"
             )
-        if self._unchecked_literal:
-            try:
-                await self.guard.allowed([self.host])
-            except ValueError:
-                raise failures.address_refused(
-                    self.host, self.host, "it is not a plainly written address"
-                ) from None
-            self._unchecked_literal = False
         try:
-            return await super().handle_async_request(request)
+            if self._proxied:
+                return await self._by_address(request, self._proxied)
+            if self._unchecked_literal:
+                await self.guard.first_address()
+                self._unchecked_literal = False
+            return await self._direct.handle_async_request(request)
         except httpx2.TransportError as error:
             raise self._failure(error.__cause__) from None
         except aiohttp.ClientError as error:
             raise self._failure(error) from None
 
+    async def _by_address(
+        self, request: httpx2.Request, proxied: AiohttpTransport
+    ) -> httpx2.Response:
+        """A proxy that was given the name could resolve it to an address that we would refuse."""
+        if time.monotonic() > self._checked_until:
+            self._checked_address = await self.guard.first_address()
+            self._checked_until = time.monotonic() + KEEP_ALIVE_SECONDS
+        pinned = httpx2.Request(
+            request.method,
+            request.url.copy_with(host=self._checked_address),
+            headers=request.headers,  # They include Host.
+            content=request.content,
+            extensions={**request.extensions, "sni_hostname": self.guard.url.raw_host},
+        )
+        is_internal = not self.guard.exempt and not addresses.is_public(
+            addresses.parse(self._checked_address)
+        )
+        return await (self._direct if is_internal else proxied).handle_async_request(pinned)
+
     def _failure(self, error: BaseException | None) -> Failure:
         # httpx's ConnectError also covers a connection that broke later. Only these errors
         # of aiohttp prove that nothing was sent.
         match error:
+            case aiohttp.ClientHttpProxyError():
+                return failures.unreachable(self.host, f"the proxy refused (HTTP {error.status})")
+            case aiohttp.ClientProxyConnectionError():
+                return failures.unreachable(self.host, "the proxy did not accept the connection")
             case aiohttp.ClientConnectorCertificateError():
                 cause = getattr(error.certificate_error, "verify_message", "it is not valid")
                 return failures.certificate_untrusted(self.host, cause.rstrip("."))
@@ -145,3 +121,24 @@ async def _never_twice(
         raise
     except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
         raise failures.connection_broke(str(request.url.host)) from None
+
+
+class AnyOrigin(httpx2.AsyncBaseTransport):
+    """For one request to a sign-in provider, whose address a server may have supplied."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
+        self._opened: list[GuardedTransport] = []
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        url, host = str(request.url), request.url.host
+        if not urls.is_private_enough(url):
+            raise failures.address_refused(host, "plain http", "signing in needs https")
+        self._opened.append(transport := GuardedTransport(url, self.rules, needs_privacy=True))
+        response = await transport.handle_async_request(request)
+        response.headers.pop("location", None)  # So that no client can follow it.
+        return response
+
+    async def aclose(self) -> None:
+        for transport in self._opened:
+            await transport.aclose()

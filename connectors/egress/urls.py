@@ -1,5 +1,6 @@
 """The rules for a URL that staff supply."""
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from yarl import URL
 
@@ -26,3 +27,13 @@ def validate_url(text: str) -> None:
 def origin(text: str) -> tuple[str, str | None, int | None]:
     url = URL(text)
     return url.scheme, url.raw_host, url.port
+
+
+def is_exempt(text: str) -> bool:
+    url = URL(text)
+    return f"{url.host_subcomponent}:{url.port}" in settings.STUDIO_DEV_UPSTREAMS
+
+
+def is_private_enough(text: str) -> bool:
+    """For tokens and signatures, which only ever travel over https."""
+    return URL(text).scheme == "https" or is_exempt(text)

@@ -3,13 +3,13 @@
 import asyncio
 import json
 import re
+from dataclasses import replace
 from typing import Any
-from urllib.parse import urlsplit
 
 import mcp_types
 from mcp.shared.inbound import X_MCP_HEADER_KEY, mcp_param_headers, x_mcp_header_map
 
-from connectors import failures, jsontext, results, text
+from connectors import failures, jsontext, loop, results, text
 from connectors.failures import Failure
 from connectors.invocation import Invocation, Outcome
 from connectors.mcp import sessions
@@ -25,7 +25,7 @@ async def call_tool(target: Target, invocation: Invocation) -> Outcome:
         async with asyncio.timeout(target.timeout):
             for last_try in (False, True):
                 exchange = Exchange(arguments_json, headers, invocation.on_progress)
-                session = sessions.pooled(target, invocation.identity)
+                session = sessions.pooled(target, invocation.identity, invocation.connection_id)
                 try:
                     answer = await session.send(
                         mcp_types.CallToolRequest, {"name": tool.name}, exchange
@@ -39,7 +39,8 @@ async def call_tool(target: Target, invocation: Invocation) -> Outcome:
                         return Outcome(failure=failure)
     except TimeoutError:
         return Outcome(failure=failures.timeout(target.timeout, unanswered=exchange.sent))
-    return _outcome(target, tool, target.masker.value(answer))
+    answer = await loop.sized(exchange.size, session.masker.value, answer)
+    return replace(_outcome(target, tool, answer), size=exchange.size)
 
 
 def _parameter_headers(tool: Tool, arguments_json: str) -> dict[str, str]:
@@ -56,13 +57,7 @@ def _outcome(target: Target, tool: Tool, answer: dict[str, Any]) -> Outcome:
         if error.get("data"):
             said += f" {jsontext.dumps(error['data'])}"
         # Errors of the protocol itself, such as a refused Host header, can quote the address.
-        address = urlsplit(target.url).netloc
-        failure = _reported(
-            tool,
-            said.replace(target.url, "[server]").replace(address, "[server]"),
-            error.get("code"),
-        )
-        return Outcome(failure=failure)
+        return Outcome(failure=_reported(tool, target.without_address(said), error.get("code")))
     result = answer.get("result")
     if not isinstance(result, dict):
         return Outcome(failure=failures.not_mcp(200))

@@ -18,6 +18,7 @@ class Exchange:
     sent: bool = False
     request_id: int | None = None
     answer: dict[str, Any] = field(default_factory=dict)  # The whole JSON-RPC response.
+    size: int = 0  # Of the answer, in bytes.
     failure: Failure | None = None
     waiting: anyio.CancelScope = field(default_factory=anyio.CancelScope)
 

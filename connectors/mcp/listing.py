@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 from typing import Any
+from uuid import UUID
 
 import mcp_types
 from django.conf import settings
@@ -18,10 +19,12 @@ MAX_NAME_LENGTH = 500
 MAX_DEPTH = 100
 
 
-async def list_tools(target: Target) -> tuple[list[dict[str, Any]], list[str]]:
+async def list_tools(
+    target: Target, connection_id: UUID | None = None
+) -> tuple[list[dict[str, Any]], list[str]]:
     """The usable tools as the server defined them, and why each of the others was skipped."""
     seconds = settings.STUDIO_TEST_SECONDS
-    session = Session(replace(target, timeout=seconds))
+    session = Session(replace(target, timeout=seconds), connection_id)
     try:
         async with asyncio.timeout(seconds):
             listed = await _all_pages(session)
@@ -36,15 +39,15 @@ async def list_tools(target: Target) -> tuple[list[dict[str, Any]], list[str]]:
         if reason := _why_unusable(entry):
             name = entry.get("name") if isinstance(entry, dict) else None
             label = name if name and isinstance(name, str) else f"Tool {position}"
-            skipped.append(text.excerpt(target.masker.text(f"{label[:100]}: {reason}"), 400))
+            skipped.append(text.excerpt(session.masker.text(f"{label[:100]}: {reason}"), 400))
         else:
-            tools.setdefault(entry["name"], _masked(entry, target))
+            tools.setdefault(entry["name"], _masked(entry, session))
     return list(tools.values()), skipped
 
 
-def _masked(entry: dict[str, Any], target: Target) -> dict[str, Any]:
+def _masked(entry: dict[str, Any], session: Session) -> dict[str, Any]:
     """A header's value can be an ordinary word. Masking it in a name would break the tool."""
-    return target.masker.value(entry, keep_names=True) | {"name": entry["name"]}
+    return session.masker.value(entry, keep_names=True) | {"name": entry["name"]}
 
 
 async def _all_pages(session: Session) -> list[Any]:
@@ -54,7 +57,7 @@ async def _all_pages(session: Session) -> list[Any]:
     while True:
         params = {"cursor": cursors[-1]} if cursors else {}
         answer = await session.send(mcp_types.ListToolsRequest, params, Exchange())
-        page = _page(answer, session.target)
+        page = _page(answer, session)
         listed += page["tools"]
         size += len(jsontext.dumps(page))
         if size > settings.STUDIO_MAX_RESULT_BYTES:
@@ -67,11 +70,11 @@ async def _all_pages(session: Session) -> list[Any]:
         cursors.append(cursor)
 
 
-def _page(answer: dict[str, Any], target: Target) -> dict[str, Any]:
+def _page(answer: dict[str, Any], session: Session) -> dict[str, Any]:
     if isinstance(error := answer.get("error"), dict):
         if error.get("code") == mcp_types.METHOD_NOT_FOUND:
             return {"tools": []}  # It offers only prompts or resources.
-        said = text.excerpt(target.masker.text(str(error.get("message"))), 300)
+        said = text.excerpt(session.masker.text(str(error.get("message"))), 300)
         message = "The server would not list its tools."
         raise Failure("server_error", message, f"{message} It said: {said}")
     page = answer.get("result")

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
+from uuid import UUID
 
 import httpx2
 import mcp_types
@@ -17,6 +18,7 @@ from connectors.mcp.sse import SseWire
 from connectors.mcp.streamable import StreamableWire
 from connectors.mcp.wire import Carrier, Wire
 from connectors.target import Target
+from connectors.vault.masking import Masker
 
 IDLE_SECONDS = 300
 STUDIO = mcp_types.Implementation(name="connector-studio", version=version("connector-studio"))
@@ -26,9 +28,9 @@ WIRES: dict[str, type[Wire]] = {"http": StreamableWire, "sse": SseWire}
 class Session:
     """The SDK's client must be opened and closed by one task, so each session has its own."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, connection_id: UUID | None) -> None:
         self.target = target
-        self.wire = WIRES[target.transport](target, self._broken)
+        self.wire = WIRES[target.transport](target, connection_id, self._broken)
         self.usable = True
         self._loop = asyncio.get_running_loop()
         self._opened: asyncio.Future[Client | Failure] = self._loop.create_future()
@@ -36,6 +38,10 @@ class Session:
         self._last_used = self._loop.time()
         self._nudge = asyncio.Event()
         self.task = asyncio.create_task(self._live())
+
+    @property
+    def masker(self) -> Masker:
+        return self.wire.network.masker
 
     async def send(
         self, request_type: type[mcp_types.Request], params: dict[str, Any], exchange: Exchange
@@ -46,6 +52,7 @@ class Session:
             client = await asyncio.shield(self._opened)
             if isinstance(client, Failure):
                 raise Failure(client.code, client.message, client.detail)
+            await self.wire.network.sign_in()  # Now, while the request is known not to have left.
             with self.wire.ticket(exchange) as meta, exchange.waiting:
                 request = request_type.model_validate({"params": {**params, "_meta": meta}})
                 await client.session.send_request(request, mcp_types.EmptyResult)
@@ -75,7 +82,7 @@ class Session:
     async def _live(self) -> None:
         http = httpx2.AsyncClient(
             transport=self.wire,
-            headers=self.target.headers,
+            headers={"User-Agent": STUDIO.name},
             timeout=httpx2.Timeout(None, connect=self.target.connect_timeout),
             trust_env=False,
         )
@@ -118,7 +125,7 @@ class Session:
             return failures.timeout(self.target.timeout, unanswered=False)
         if isinstance(error, MCPError) and isinstance(error.__cause__, Carrier):
             return error.__cause__.failure
-        said = text.excerpt(self.target.masker.text(str(error)), 300)
+        said = text.excerpt(self.masker.text(str(error)), 300)
         message = "The server did not complete the MCP handshake."
         return Failure("not_mcp", message, f"{message} Check the URL and the transport. ({said})")
 
@@ -126,12 +133,12 @@ class Session:
 _pool: dict[Hashable, Session] = {}
 
 
-def pooled(target: Target, identity: Hashable) -> Session:
+def pooled(target: Target, identity: Hashable, connection_id: UUID | None) -> Session:
     """The open session for this target and identity. Two identities never share one."""
-    key = (target, identity)
+    key = (target, identity, connection_id)
     session = _pool.get(key)
     if session is None or not session.usable:
-        session = _pool[key] = Session(target)
+        session = _pool[key] = Session(target, connection_id)
 
         def forget(_: object) -> None:
             if _pool.get(key) is session:

@@ -46,7 +46,7 @@ class SseWire(Wire):
                 response, "text/event-stream", stream=Events(response, self, on_end=ended)
             )
         await response.aclose()
-        raise failures.for_status(response.status_code, self.target.sign_in_hint)
+        raise failures.for_status(response.status_code, self.target.advice)
 
     async def _post(self, request: httpx2.Request, exchange: Exchange | None) -> None:
         try:
@@ -58,7 +58,7 @@ class SseWire(Wire):
             if exchange and wire.says_session_is_lost(response, body):
                 raise SessionLost
             if not response.is_success:
-                raise failures.for_status(response.status_code, self.target.sign_in_hint)
+                raise failures.for_status(response.status_code, self.target.advice)
         except TimeoutError:
             pass  # Whoever waits for the answer has the same limit.
         except Failure as failure:

@@ -7,7 +7,7 @@ import httpx2
 from mcp.client.streamable_http import streamable_http_client
 from mcp_types import UNSUPPORTED_PROTOCOL_VERSION
 
-from connectors import failures
+from connectors import failures, loop
 from connectors.egress import bodies
 from connectors.mcp import wire
 from connectors.mcp.exchange import Exchange, SessionLost
@@ -51,10 +51,10 @@ class StreamableWire(Wire):
     ) -> httpx2.Response:
         status = response.status_code
         if status in (401, 403, 429) or status >= 500 or 300 <= status < 400:
-            raise failures.for_status(status, self.target.sign_in_hint)
+            raise failures.for_status(status, self.target.advice)
         body = await bodies.read(response)
         in_session = "mcp-session-id" in response.request.headers
-        answer = wire.parse(body)
+        answer = await loop.sized(len(body), wire.parse, body)
         if exchange and status >= 400:
             error = answer.get("error")
             changed_era = (
@@ -71,5 +71,5 @@ class StreamableWire(Wire):
             raise failure
         if exchange:
             response.status_code = 200
-        content = wire.keep_answer(exchange, answer) if exchange else bytes(body)
+        content = wire.keep_answer(exchange, answer, len(body)) if exchange else bytes(body)
         return wire.replacing(response, "application/json", content=content)

@@ -13,16 +13,17 @@ from abc import abstractmethod
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from typing import Any
+from uuid import UUID
 
 import httpx2
 from django.conf import settings
 from yarl import URL
 
-from connectors import failures, jsontext, text
+from connectors import failures, jsontext, loop, text
 from connectors.egress import urls
-from connectors.egress.transport import GuardedTransport
 from connectors.failures import Failure
 from connectors.mcp.exchange import Exchange
+from connectors.signin.transport import SignedTransport
 from connectors.target import Target
 
 TICKET = "studio/ticket"
@@ -49,11 +50,12 @@ class Wire(httpx2.AsyncBaseTransport):
 
     mode: str  # How the SDK negotiates the protocol's revision.
 
-    def __init__(self, target: Target, on_broken: Callable[[Failure], None]) -> None:
+    def __init__(
+        self, target: Target, connection_id: UUID | None, on_broken: Callable[[Failure], None]
+    ) -> None:
         self.target, self.on_broken = target, on_broken
-        self.network = GuardedTransport(
-            target.url, target.rules, needs_privacy=target.needs_privacy
-        )
+        self.network = SignedTransport(target, connection_id)
+        self._has_given_up = False  # On some request, whose answer may yet come.
         self._tickets = itertools.count(1)
         self._by_ticket: dict[int, Exchange] = {}
         self._by_request_id: dict[str, Exchange] = {}
@@ -76,6 +78,7 @@ class Wire(httpx2.AsyncBaseTransport):
         try:
             yield {TICKET: ticket}
         finally:
+            self._has_given_up |= exchange.sent and not exchange.answer
             del self._by_ticket[ticket]
             self._by_request_id.pop(str(exchange.request_id), None)
 
@@ -112,15 +115,15 @@ class Wire(httpx2.AsyncBaseTransport):
             async with asyncio.timeout(2):
                 await (await self.network.handle_async_request(request)).aclose()
 
-    def for_sdk(self, data: str) -> str:
+    async def for_sdk(self, data: str) -> str:
         """What the SDK should see of one event."""
-        message = parse(data)
+        message = await loop.sized(len(data), parse, data)
         if message.get("method") == "notifications/progress":
             self._report_progress(message.get("params"))
         if "id" not in message:
             return ""  # Logs and other notices, which it would fail the request for misreading.
         if "method" not in message and (exchange := self._by_request_id.get(str(message["id"]))):
-            return keep_answer(exchange, message)
+            return keep_answer(exchange, message, len(data))
         return jsontext.dumps(message)
 
     def _report_progress(self, params: Any) -> None:
@@ -131,7 +134,7 @@ class Wire(httpx2.AsyncBaseTransport):
             return
         report = {k: params[k] for k in ("progress", "total") if jsontext.is_number(params.get(k))}
         if isinstance(params.get("message"), str):
-            report["message"] = text.excerpt(self.target.masker.text(params["message"]))
+            report["message"] = text.excerpt(self.network.masker.text(params["message"]))
         if "progress" in report:
             exchange.on_progress(report)
 
@@ -142,15 +145,16 @@ class Wire(httpx2.AsyncBaseTransport):
             if urls.origin(str(url)) == self.network.origin:
                 return url.raw_path_qs
         reason = "the server asks for messages to go there, which is not the connector's own origin"
-        named = text.excerpt(self.target.masker.text(endpoint.partition("?")[0]), 200)
+        named = text.excerpt(self.network.masker.text(endpoint.partition("?")[0]), 200)
         self.on_broken(failures.address_refused(self.network.host, named, reason))
         return ""
 
     def event_too_large(self, exchange: Exchange | None) -> None:
         # On a stream that several requests share, nothing says whose answer it was.
         candidates = [exchange] if exchange else list(self._by_request_id.values())
-        if len(candidates) == 1:
-            candidates[0].fail(failures.result_too_large())
+        certain = exchange or (len(candidates) == 1 and not self._has_given_up)
+        for candidate in candidates:
+            candidate.fail(failures.result_too_large() if certain else failures.stream_overflowed())
 
 
 class Events(httpx2.AsyncByteStream):
@@ -170,7 +174,7 @@ class Events(httpx2.AsyncByteStream):
             async for event in httpx2.EventSource(self.response, settings.STUDIO_MAX_RESULT_BYTES):
                 if event.event == "message":
                     retry = "" if event.retry is None else f"retry: {event.retry}\n"
-                    data = self.wire.for_sdk(event.data)
+                    data = await self.wire.for_sdk(event.data)
                     yield f"id: {event.id}\n{retry}data: {data}\n\n".encode()
                 elif event.event == "endpoint":
                     yield f"event: endpoint\ndata: {self.wire.own_path(event.data)}\n\n".encode()
@@ -191,9 +195,9 @@ def parse(data: str | bytearray) -> Message:
     return {}
 
 
-def keep_answer(exchange: Exchange, answer: Message) -> str:
+def keep_answer(exchange: Exchange, answer: Message, size: int) -> str:
     """Returns the empty answer for the SDK."""
-    exchange.answer = answer
+    exchange.answer, exchange.size = answer, size
     return jsontext.dumps({"jsonrpc": "2.0", "id": exchange.request_id, "result": EMPTY})
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 from connectors import jsontext
 
@@ -24,7 +24,13 @@ class Masker:
         spellings = {
             spelling
             for part in parts
-            for spelling in (part, _escaped(part), part.replace("/", "\\/"), quote(part, safe=""))
+            for spelling in (
+                part,
+                _escaped(part),
+                part.replace("/", "\\/"),
+                quote(part, safe=""),
+                quote_plus(part),
+            )
         }
         self._spellings = sorted(spellings, key=len, reverse=True)
         self._in_json = [_escaped(spelling) for spelling in self._spellings]

@@ -46,13 +46,21 @@ class Options(StrictSerializer):
 
 
 def propose(
-    base: Version, entry: dict[str, Any], *, enabled: bool | None = None, ask: bool | None = None
+    base: Version,
+    entry: dict[str, Any],
+    description: str,
+    *,
+    enabled: bool | None = None,
+    ask: bool | None = None,
 ) -> Version:
     """`base` with these options and switches. What they leave out stays, or gets its default."""
     before = base.webhook or DEFAULTS
     options = before | Options().run_validation(entry)
-    fixed = set(URL(base.url).query) if options["method"] == "GET" else set()
-    if clash := fixed & {parameter["name"] for parameter in options["parameters"]}:
+    fixed = set(URL(base.url).query)
+    if base.signin == "query":
+        fixed |= {row["key"] for row in base.signin_options["credentials"]}
+    clash = fixed & {parameter["name"] for parameter in options["parameters"]}
+    if clash and options["method"] == "GET":
         message = f"The URL already sets {min(clash)}, so it cannot be a parameter too."
         raise serializers.ValidationError({"parameters": message})
 
@@ -64,7 +72,7 @@ def propose(
         enabled = was.enabled if was else True
     definition = {
         "name": base.connector.slug,
-        "description": base.connector.description,
+        "description": description,
         "inputSchema": _schema(options["parameters"]),
         "annotations": {"readOnlyHint": options["read_only"]},
     }

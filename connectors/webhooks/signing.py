@@ -20,6 +20,10 @@ def stored_secret() -> str | None:
     return store.get(NAME).get("secret")
 
 
+def exists() -> bool:
+    return store.has(NAME)
+
+
 def is_current(secret: str) -> bool:
     with suppress(Failure):  # One that does not open can still be replaced.
         return secret == stored_secret()

@@ -32,11 +32,12 @@ def administrator_without_password() -> Person | None:
 
 
 def editors() -> Group:
-    """They set up connectors and agents, and read calls. People and the network stay closed."""
+    """They set up connectors and agents, and read calls. People, policy and network stay closed."""
     group, is_new = Group.objects.get_or_create(name=EDITORS)
     if is_new:
         apps = ["connectors", "agents", "calls"]
-        group.permissions.set(Permission.objects.filter(content_type__app_label__in=apps))
+        theirs = Permission.objects.filter(content_type__app_label__in=apps)
+        group.permissions.set(theirs.exclude(content_type__model="policyrule"))
     return group
 
 

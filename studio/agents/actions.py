@@ -4,7 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.dispatch import receiver
 
 from connectors.actions import find_users, first_tools_found
@@ -79,10 +79,10 @@ def _move_agents(version: Version, **_: Any) -> None:
 
 
 @receiver(find_users)
-def _deployed_with(connector: Connector, **_: Any) -> dict[UUID, list[Agent]]:
+def _deployed_with(connectors: QuerySet[Connector], **_: Any) -> dict[UUID, list[Agent]]:
     users: dict[UUID, list[Agent]] = {}
     live = Pin.objects.filter(
-        version__connector=connector, deployment__agent__deployment=F("deployment")
+        version__connector__in=connectors, deployment__agent__deployment=F("deployment")
     )
     for pin in live.select_related("deployment__agent"):
         users.setdefault(pin.version_id, []).append(pin.deployment.agent)

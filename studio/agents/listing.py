@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from connectors import failures, policy
 from connectors.models import Discovery
 from studio.agents.toolset import Toolset
 
@@ -15,7 +16,7 @@ def guides(toolset: Toolset) -> list[dict[str, Any]]:
             "guide": pinned.version.guide,
         }
         for pinned in toolset.connectors
-        if pinned.connector.enabled
+        if pinned.connector.enabled and not pinned.blocked
     ]
 
 
@@ -30,9 +31,13 @@ def unavailable(toolset: Toolset) -> list[dict[str, str]]:
         connector = pinned.connector
         if not connector.enabled:
             code, why = "connector_disabled", "It is switched off."
+        elif pinned.blocked:
+            code, why = "blocked_by_policy", policy.failure(pinned.blocked).message
         elif not pinned.tools:
             code = codes.get(connector.pk) or "no_tools"
             why = "Its tools are not known yet. Studio keeps asking the server."
+            if code == "not_connected":
+                why = failures.not_connected().message
         else:
             continue
         found.append(

@@ -18,8 +18,8 @@ class Entry:
 
     @property
     def usable(self) -> bool:
-        tool = self.tool
-        return self.given and self.pinned.connector.enabled and tool.enabled and not tool.gone
+        connector_is_on = self.pinned.connector.enabled and not self.pinned.blocked
+        return self.given and connector_is_on and self.tool.enabled and not self.tool.gone
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ HTTP_STATUS = {
     401: {"invalid_key", "invalid_token", "key_revoked", "not_authenticated"},
     403: {
         "agent_disabled",
+        "blocked_by_policy",
+        "not_connected",
         "origin_refused",
         "person_inactive",
         "person_not_allowed",
@@ -22,7 +24,7 @@ HTTP_STATUS = {
     },
     404: {"not_found", "unknown_tool"},
     405: {"method_not_allowed"},
-    409: {"already_decided", "expired", "idempotency_conflict", "not_deployed"},
+    409: {"already_decided", "signin_changed", "expired", "idempotency_conflict", "not_deployed"},
     410: {"tool_gone"},
     413: {"request_too_large"},
     429: {"approval_limit", "rate_limited", "run_limit"},

@@ -1,11 +1,15 @@
 """Runs and calls, for reading only."""
 
 from typing import Any
+from uuid import UUID
 
 from django.contrib import admin
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.template.loader import render_to_string
+from django.urls import URLPattern, path
 
 from connectors import text
 from studio.calls import trace
@@ -71,6 +75,18 @@ class CallAdmin(RecordAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Call]:
         return super().get_queryset(request).defer("arguments_json", "result_json")
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.recent)
+        return [path("recent/<uuid:connector_id>/", view, name="calls_recent"), *super().get_urls()]
+
+    def recent(self, request: HttpRequest, connector_id: UUID) -> HttpResponse:
+        """For a connector's page."""
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        calls = self.get_queryset(request).filter(version__connector=connector_id)
+        newest = calls.select_related("agent", "person").order_by("-pk")[:10]
+        return render(request, "calls/recent.html", {"calls": newest})
 
     def cards_of(self, record: Call) -> str:
         return cards([record], whole=True)

@@ -59,7 +59,9 @@ class _Group:
             self.earlier = {call.idempotency: call for call in found.select_related("approval")}
         self.joinable: dict[str, Call] = {}
         if joins := [call.joins for call in calls if call.joins]:
-            found = Call.objects.filter(joinable__gt="", joinable__in=joins)
+            found = Call.objects.filter(joinable__gt="", joinable__in=joins).exclude(
+                status=Status.CANCELLED
+            )
             self.joinable = {
                 call.joinable: call
                 for call in found.select_related("approval")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.db import DatabaseError
@@ -18,6 +19,7 @@ from connectors import catalog, jsontext, loop, revision, sending
 from connectors.failures import Failure
 from connectors.invocation import Invocation, Outcome
 from connectors.revision import Snapshot
+from connectors.target import Target
 from studio.agents import callers
 from studio.calls import announcements, files, gate, reader, transitions
 from studio.calls.grouping import Grouper, write_transaction
@@ -60,8 +62,6 @@ def _claim(call_ids: list[str]) -> list[Job]:
                     jobs.append(job)
             except Refusal as refusal:
                 stopped.append((call, call.ending(Status.REFUSED, refusal.code, refusal.message)))
-            except Failure as failure:
-                stopped.append((call, _ending(call, failure)))
         transitions.end(stopped)
         for timeout in {job.timeout for job in jobs}:
             ids = [job.call.pk for job in jobs if job.timeout == timeout]
@@ -82,7 +82,7 @@ def _prepare(snapshot: Snapshot, call: Call) -> Job | None:
         return Job(
             call,
             settings.STUDIO_REQUEST_SECONDS,
-            partial(loop.in_thread, reader.read, caller.key, call),
+            partial(loop.in_thread, reader.read, caller.key, call, slow=True),
         )
     entry = gate.judge_again(caller, call)
     if entry.tool.ask and not call.approval_id:
@@ -96,7 +96,6 @@ def _prepare(snapshot: Snapshot, call: Call) -> Job | None:
     if call.repeatable and not entry.tool.read_only:
         call.repeatable = False
         transitions.move(call, repeatable=False)
-    target = snapshot.get(catalog.target, call.version_id)
     progress = Relay(call.pk) if call.wants_progress else None
     invocation = Invocation(
         id=call.pk.hex,
@@ -106,8 +105,23 @@ def _prepare(snapshot: Snapshot, call: Call) -> Job | None:
         identity=(call.version_id, call.agent_id, call.person_id),
         repeatable=call.repeatable,
         on_progress=progress.report if progress else None,
+        connection_id=gate.connection_for(snapshot, call, entry),
     )
-    return Job(call, target.timeout, partial(sending.send, target, invocation), progress)
+    version = entry.pinned.version
+    return Job(call, version.timeout, partial(_send, snapshot, version.pk, invocation), progress)
+
+
+async def _send(snapshot: Snapshot, version_id: UUID, invocation: Invocation) -> Outcome:
+    try:
+        # Not while claiming, which holds locks: the first time, this may wait for the secret store.
+        target: Target | None = snapshot.peek(catalog.target, version_id)
+        if target is None:
+            load = partial(snapshot.get, catalog.target, version_id)
+            target = await loop.in_thread(load, slow=True)
+        assert target
+    except Failure as failure:
+        return Outcome(failure=failure)
+    return await sending.send(target, invocation)
 
 
 async def _perform_all(jobs: list[Job]) -> None:
@@ -138,12 +152,9 @@ async def _perform(job: Job) -> None:
 async def _result(call: Call, outcome: Outcome) -> dict[str, Any]:
     if outcome.result is None:
         return {}
-    if call.name != reader.TOOL.name and files.is_large(outcome):
-        try:
-            return await asyncio.to_thread(files.put_aside, call, outcome)
-        except OSError as error:  # The call has run, so keep its result in the row instead.
-            logger.error("The file of call %s could not be stored: %s", call.pk, error)
-    return {"result_json": jsontext.dumps(outcome.result)}
+    if call.name == reader.TOOL.name:
+        return {"result_json": jsontext.dumps(outcome.result)}
+    return await loop.sized(outcome.size, files.columns, call, outcome)
 
 
 def _ending(call: Call, failure: Failure | None) -> dict[str, Any]:
@@ -153,8 +164,8 @@ def _ending(call: Call, failure: Failure | None) -> dict[str, Any]:
     if failure.unanswered and not call.repeatable:
         return outcome_unknown(call, failure.message, detail)
     message = failure.message
-    if failure.code == "result_too_large" and not call.repeatable:
-        message += " The call itself reached the server, so check before repeating it."
+    if failure.code in ("result_too_large", "redirect") and not call.repeatable:
+        message += " The call may have reached the server, so check before repeating it."
     return call.ending(Status.FAILED, failure.code, message, detail)
 
 

@@ -1,5 +1,6 @@
 """Results too large to hand to a model. Each goes to its run's workspace, in Django's storage."""
 
+import logging
 from typing import Any
 
 from django.conf import settings
@@ -10,32 +11,38 @@ from connectors import jsontext, results
 from connectors.invocation import Outcome
 from studio.calls.models import Call
 
+logger = logging.getLogger(__name__)
+
+AS_TEXT = ".text"
 READER = "studio__read_file"
 NOTICE = "studioNotice"  # The key under which a cut result says so in its structuredContent.
 
 
-def is_large(outcome: Outcome) -> bool:
-    if outcome.whole_body is not None:
-        return True
-    return len(results.whole_text(outcome.result or {})) > settings.STUDIO_MAX_INLINE_CHARACTERS
-
-
-def put_aside(call: Call, outcome: Outcome) -> dict[str, Any]:
-    """Store the whole result, and return the call's columns with a preview in its place."""
+def columns(call: Call, outcome: Outcome) -> dict[str, Any]:
+    """The call's columns for its result: whole, or as a file and a preview."""
     assert outcome.result is not None
-    result, text = outcome.result, results.whole_text(outcome.result)
-    if outcome.whole_body is None:
-        folder, ending = "mcp", "json"
+    text = results.whole_text(outcome.result)
+    if outcome.whole_body is not None or len(text) > settings.STUDIO_MAX_INLINE_CHARACTERS:
+        try:
+            return _put_aside(call, outcome.result, text, outcome.whole_body)
+        except OSError as error:  # The call has run, so keep its result in the row instead.
+            logger.error("The file of call %s could not be stored: %s", call.pk, error)
+    return {"result_json": jsontext.dumps(outcome.result)}
+
+
+def _put_aside(call: Call, result: dict[str, Any], text: str, body: bytes | None) -> dict[str, Any]:
+    workspace, stem = f"runs/{call.run_id}/", f"{call.name}-{call.pk.hex}"
+    if body is None:
         # Half a surrogate pair becomes a JSON escape, and reads back as it was.
         content = jsontext.readable(result).encode(errors="backslashreplace")
-        text, whole = text[: results.PREVIEW_LENGTH], f"It has {len(text):,} characters"
+        path, whole = f"_tool_output/mcp/{stem}.json", f"It has {len(text):,} characters"
     else:
-        content = outcome.whole_body
-        folder, ending = "webhook", "txt" if _is_text(content) else "bin"
-        whole = f"It has {len(content):,} bytes"
-    path = f"_tool_output/{folder}/{call.name}-{call.pk.hex}.{ending}"
-    name = default_storage.save(f"runs/{call.run_id}/{path}", ContentFile(content))
-    path = name.removeprefix(f"runs/{call.run_id}/")
+        content, whole = body, f"It has {len(body):,} bytes"
+        path = f"_tool_output/webhook/{stem}.{'txt' if _is_text(body) else 'bin'}"
+    name = default_storage.save(workspace + path, ContentFile(content))
+    if body is None:  # So that each read need not parse the JSON again.
+        default_storage.save(name + AS_TEXT, ContentFile(text.encode(errors="surrogatepass")))
+    path, text = name.removeprefix(workspace), text[: results.PREVIEW_LENGTH]
 
     note = (
         f"[This is only the start of the result. {whole}, and is kept as {path}. To read on or "
@@ -56,11 +63,9 @@ def put_aside(call: Call, outcome: Outcome) -> dict[str, Any]:
 
 def text_of(call: Call) -> str:
     """The text that the preview is the start of."""
-    with default_storage.open(str(call.file.name)) as file:
-        content = file.read()
-    if call.file_path.endswith(".json"):
-        return results.whole_text(jsontext.loads(content))
-    return content.decode(errors="replace")
+    name, is_result = str(call.file.name), call.file_path.endswith(".json")
+    with default_storage.open(name + AS_TEXT if is_result else name) as file:
+        return file.read().decode(errors="surrogatepass" if is_result else "replace")
 
 
 def url(call: Call) -> str:

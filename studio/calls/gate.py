@@ -3,10 +3,12 @@
 import hashlib
 from difflib import get_close_matches
 from typing import Any
+from uuid import UUID
 
 from approvals import actions as approvals
 from approvals.models import Approval
-from connectors import catalog, jsontext, text
+from connectors import catalog, failures, jsontext, policy, text
+from connectors.connections import actions as connections
 from connectors.revision import Snapshot
 from connectors.tools import Tool
 from studio.accounts.models import Person
@@ -51,6 +53,7 @@ def judge(
         call.connector_name, call.tool = entry.pinned.connector.name, entry.tool.name
         _check_switches(entry)
         _check_person(caller.snapshot, call)
+        call.uses_own_account = bool(connection_for(caller.snapshot, call, entry))
         _check_arguments(entry.tool, call)
     except Refusal as refusal:
         refuse(call, refusal)
@@ -72,6 +75,11 @@ def judge_again(caller: Caller, call: Call) -> Entry:
     entry = Entry(call.name, pinned, pinned.tools[call.tool], deployed.given)
     _check_switches(entry)
     _check_person(snapshot, call)
+    if call.uses_own_account != bool(pinned.personal_binding):
+        raise Refusal(
+            "signin_changed", "The connector now uses another account. Make the call again."
+        )
+    connection_for(snapshot, call, entry)
     return entry
 
 
@@ -107,7 +115,18 @@ def _find(toolset: Toolset, name: str) -> Entry:
     raise Refusal("unknown_tool", f"This agent has no tool named {name}. {hint}")
 
 
+def connection_for(snapshot: Snapshot, call: Call, entry: Entry) -> UUID | None:
+    """The account of the person that the call is for, and never the approver's."""
+    if (binding := entry.pinned.personal_binding) is None:
+        return None
+    if call.person_id and (found := snapshot.get(connections.find, binding, call.person_id)):
+        return found
+    raise Refusal("not_connected", failures.not_connected(for_nobody=not call.person_id).message)
+
+
 def _check_switches(entry: Entry) -> None:
+    if entry.pinned.blocked:
+        raise Refusal("blocked_by_policy", policy.failure(entry.pinned.blocked).message)
     if entry.tool.gone:
         raise Refusal("tool_gone", "The server no longer offers this tool.")
     if not entry.usable:

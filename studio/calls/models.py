@@ -109,6 +109,7 @@ class Call(models.Model):
     fingerprint = models.CharField(max_length=64, blank=True)
     # The agent is told that it is queued, and does not wait for the outcome.
     detached = models.BooleanField(default=False)
+    uses_own_account = models.BooleanField(default=False)  # The person's, not a shared one.
     wants_progress = models.BooleanField(default=False)
     # For MCP clients; see `studio.mcp.calls`. Which request is held for this call, and what a
     # retry must match to join it.

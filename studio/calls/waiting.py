@@ -5,9 +5,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from uuid import UUID
 
-from connectors import loop
 from connectors.invocation import Progress
-from studio.calls import actions, admission, announcements
+from studio.calls import admission, announcements
 from studio.calls.announcements import Watcher
 from studio.calls.grouping import Grouper
 from studio.calls.models import Call, Status
@@ -23,7 +22,7 @@ class Patience:
     seconds: float
     for_people: bool = True  # Go on waiting while the call needs a decision.
     for_detached: bool = False  # Wait for the outcome even of a webhook that is set not to.
-    withdraw: bool = False  # If the caller hangs up, cancel the call.
+    on_hang_up: Callable[[Call], Awaitable[None]] | None = None
     on_progress: Progress | None = None
     on_join: Callable[[Call], Awaitable[None]] | None = None  # It was a retry of this call.
 
@@ -40,8 +39,8 @@ async def make(judged: Call, patience: Patience) -> Call:
         try:
             call = await asyncio.shield(saving)
         except asyncio.CancelledError:
-            if patience.withdraw and isinstance(saved := await saving, Call):
-                await loop.in_thread(actions.cancel, saved.pk)
+            if patience.on_hang_up and isinstance(saved := await saving, Call):
+                await patience.on_hang_up(saved)
             raise
         if isinstance(call, Refusal):
             raise call
@@ -74,8 +73,8 @@ async def _wait(call: Call, watcher: Watcher, patience: Patience) -> Call:
                 watcher.changed = False
                 call = await _reread(call.pk)
     except asyncio.CancelledError:
-        if patience.withdraw:
-            await loop.in_thread(actions.cancel, call.pk)
+        if patience.on_hang_up:
+            await patience.on_hang_up(call)
         raise
     return call
 

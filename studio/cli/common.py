@@ -1,4 +1,6 @@
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
@@ -32,3 +34,13 @@ def find(label: str, field: str, value: str) -> Any:
     close = get_close_matches(value, list(model.objects.values_list(field, flat=True)), n=1)
     hint = f" Did you mean {close[0]}?" if close else ""
     raise click.ClickException(f"There is no {model._meta.verbose_name} named {value}.{hint}")
+
+
+@contextmanager
+def reporting_failures() -> Iterator[None]:
+    from connectors.failures import Failure
+
+    try:
+        yield
+    except Failure as failure:
+        raise click.ClickException(f"{failure.detail} ({failure.code})") from None

@@ -4,7 +4,7 @@ from typing import BinaryIO
 
 import click
 
-from studio.cli.common import find, load_studio
+from studio.cli.common import find, load_studio, reporting_failures
 
 
 @click.command()
@@ -38,17 +38,25 @@ def export() -> None:
 
 @click.command()
 @click.argument("slug", metavar="CONNECTOR")
-def refresh(slug: str) -> None:
+@click.option(
+    "--person", metavar="USERNAME", help="Whose account to use, where each has their own."
+)
+def refresh(slug: str, person: str | None) -> None:
     """Read a server's tools again. Agents get the changes once they are saved."""
     load_studio()
-    from connectors import actions, compare, discovery, tools
+    from connectors import compare, discovery, signin, tools
+    from connectors.vault import store
 
     version = find("connectors.Connector", "slug", slug).latest
     if version.webhook:
         raise click.ClickException(
             f"{slug} is a webhook tool, so there is no list of tools to read."
         )
-    [found] = discovery.look_now([(version, actions.stored_secrets(version))])
+    if signin.personal_binding(version) and not person:
+        raise click.ClickException(f"Each person signs in to {slug}. Name one with --person.")
+    person_id = find("accounts.Person", "username", person).pk if person else None
+    with reporting_failures():
+        [found] = discovery.look_now([(version, store.get(version.secret_name))], person_id)
     discovery.record_from_command(version, found)
     if found.failure:
         raise click.ClickException(f"{slug}: {found.failure.detail} ({found.failure.code})")
@@ -60,3 +68,22 @@ def refresh(slug: str) -> None:
         click.echo(f"  {change.subject}: {change.summary}")
     if changes and version.tools:
         click.echo("Agents get these once you save the tool settings, or run studio apply.")
+
+
+@click.command("import")
+@click.argument("file", type=click.File("rb"))
+@click.option("--slug", help="For the copy, in place of the file's own.")
+def import_(file: BinaryIO, slug: str | None) -> None:
+    """Install a connector from a Library file. It never reads the environment."""
+    load_studio()
+    from django.core.exceptions import ValidationError
+
+    from connectors import library
+
+    try:
+        connector = library.install(file.read(library.MAX_BYTES + 1), slug=slug, by=None)
+    except ValidationError as error:
+        raise click.ClickException(
+            f"{file.name} was not installed. {' '.join(error.messages)}"
+        ) from None
+    click.echo(f"connector {connector.slug}: installed. {library.next_step(connector)}")

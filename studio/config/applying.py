@@ -9,6 +9,7 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.fields import get_error_detail
 
 from connectors import discovery, strict
+from connectors.entry import Entry
 from connectors.models import Connector
 from connectors.webhooks import signing
 from studio.accounts.actions import make_staff
@@ -17,7 +18,7 @@ from studio.agents import actions as agents
 from studio.agents.models import Agent
 from studio.config import connector_entries
 from studio.config.document import Document
-from studio.config.entries import Entry, Report, must_exist, update
+from studio.config.entries import Report, must_exist, update
 from studio.config.format import File
 
 
@@ -55,7 +56,7 @@ def apply(document: Document, *, dry_run: bool = False) -> Report:
                 _person(entry, report)
         for index, entry in enumerate(file.get("connectors", [])):
             with at("connectors", index):
-                connector_entries.apply(entry, findings[index], report)
+                connector_entries.apply(entry, servers[index][0], findings[index], report)
         for index, entry in enumerate(file.get("agents", [])):
             with at("agents", index):
                 _agent(entry, report)
@@ -84,6 +85,13 @@ def _person(entry: Entry, report: Report) -> None:
 
 def _organisation(entry: Entry, report: Report) -> None:
     if (secret := entry.get("signing_secret")) and not signing.is_current(secret):
+        if secret.startswith("whsec_"):
+            report.warnings.append(
+                "organisation: the signing secret is used as it is typed, so this whsec_ value will "
+                "not verify. Give receivers the one on the Organisation page."
+            )
+        elif len(secret) < 16:
+            report.warnings.append("organisation: the signing secret is short enough to guess.")
         signing.rotate(secret)
         report.changes.append("organisation: new signing secret")
 

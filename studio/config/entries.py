@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import Any
 
 from django.db import models
 from rest_framework.exceptions import ValidationError
 
 from connectors import tools
-
-Entry = dict[str, Any]
+from connectors.entry import Entry
+from connectors.strict import pick
 
 
 @dataclass
@@ -26,10 +25,6 @@ def must_exist(names: Iterable[str], known: list[tools.Tool], key: str) -> None:
         close = get_close_matches(name, offered, n=1)
         hint = f" Did you mean {close[0]}?" if close else ""
         raise ValidationError({key: f"The server has no tool named {name}.{hint}"})
-
-
-def pick(entry: Entry, *keys: str) -> Entry:
-    return {key: entry[key] for key in keys if key in entry}
 
 
 def update(row: models.Model, entry: Entry, *keys: str) -> bool:

@@ -5,10 +5,9 @@ from typing import Any
 
 import yaml
 
+from connectors import entry
 from connectors.models import Connector
-from connectors.signin import METHODS
 from connectors.webhooks import signing
-from connectors.webhooks.definition import DEFAULTS
 from studio.accounts.models import Person
 from studio.agents.models import Agent
 
@@ -43,7 +42,7 @@ def export() -> str:
         ],
         "agents": [_agent(agent) for agent in agents.order_by("slug")],
     }
-    if signing.stored_secret():
+    if signing.exists():
         file["organisation"] = {"signing_secret": Reference("${WEBHOOK_SECRET}")}
     return yaml.dump(file, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=100)
 
@@ -56,29 +55,7 @@ def _connector(connector: Connector, variables: set[str]) -> dict[str, Any]:
         variables.add(name)
         return Reference(f"${{{name}}}")
 
-    version = connector.latest
-    entry = {
-        "slug": connector.slug,
-        "kind": connector.kind,
-        "name": connector.name,
-        "description": connector.description,
-        "guide": version.guide,
-        "enabled": connector.enabled,
-        "url": version.url,
-        "timeout": version.timeout,
-        "allow_http": version.allow_http,
-        "signin": {
-            "method": version.signin,
-            **METHODS[version.signin].write(version.signin_options, reference),
-        },
-    }
-    if version.webhook:
-        [tool] = version.tools
-        off = {} if tool.enabled else {"tools": {tool.name: {"enabled": False}}}
-        return entry | {key: version.webhook[key] for key in DEFAULTS} | {"ask": tool.ask} | off
-    offered = [tool for tool in version.tools if not tool.gone]
-    switches = {tool.name: {"enabled": tool.enabled, "ask": tool.ask} for tool in offered}
-    return entry | {"transport": version.transport, "tools": switches or version.presets}
+    return entry.describe(connector.latest, reference)
 
 
 def _agent(agent: Agent) -> dict[str, Any]:

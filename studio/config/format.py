@@ -5,54 +5,17 @@ from typing import Any
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from rest_framework import serializers
 
-from connectors.egress.urls import validate_url
+from connectors.entry import ConnectorEntry
 from connectors.models import (
-    MAX_TIMEOUT,
-    Connector,
-    Endpoint,
-    validate_connector_slug,
     validate_slug,
 )
 from connectors.strict import StrictSerializer
-from connectors.webhooks.definition import Options
-
-
-def choice(*choices: str) -> serializers.ChoiceField:
-    message = f'This release does not support "{{input}}". Use {" or ".join(choices)}.'
-    return serializers.ChoiceField(
-        choices, required=False, error_messages={"invalid_choice": message}
-    )
 
 
 class PersonEntry(StrictSerializer):
     username = serializers.CharField(max_length=150, validators=[UnicodeUsernameValidator()])
     email = serializers.EmailField(required=False, allow_blank=True, max_length=254)
     staff = serializers.BooleanField(required=False)
-
-
-class Switches(StrictSerializer):
-    enabled = serializers.BooleanField(required=False)
-    ask = serializers.BooleanField(required=False)
-
-
-class ConnectorEntry(StrictSerializer):
-    slug = serializers.CharField(max_length=40, validators=[validate_connector_slug])
-    kind = choice(*Connector.Kind.values)
-    name = serializers.CharField(required=False, max_length=100)
-    description = serializers.CharField(required=False, allow_blank=True)
-    guide = serializers.CharField(required=False, allow_blank=True)
-    enabled = serializers.BooleanField(required=False)
-    # Needed for a new connector only; `applying` checks that.
-    url = serializers.CharField(required=False, max_length=2000, validators=[validate_url])
-    transport = choice(*Endpoint.Transport.values)
-    timeout = serializers.IntegerField(required=False, min_value=1, max_value=MAX_TIMEOUT)
-    allow_http = serializers.BooleanField(required=False)
-    signin = serializers.DictField(required=False)  # Its method reads the rest.
-    tools = serializers.DictField(required=False, child=Switches())
-    ask = serializers.BooleanField(required=False)
-
-    def get_fields(self) -> dict[str, Any]:
-        return super().get_fields() | Options().get_fields()
 
 
 class AttachmentEntry(StrictSerializer):

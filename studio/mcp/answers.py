@@ -28,9 +28,12 @@ WAITER = Tool(
 def result_of(call: Call, *, modern: bool) -> dict[str, Any]:
     if call.handed_off:
         return results.of_text(trace.QUEUED)
-    if call.result_json and call.status != Status.UNKNOWN:
-        return _as_returned(jsontext.loads(call.result_json), modern)
     about: dict[str, Any] = {"id": call.pk, "status": call.status}
+    if call.result_json and call.status != Status.UNKNOWN:
+        result = _as_returned(jsontext.loads(call.result_json), modern)
+        if call.error_code and call.file_size:  # A preview is our own result, not the server's.
+            result["_meta"] = {ABOUT_CALL: {**about, "code": call.error_code}}
+        return result
     if call.ended:
         return error(call.error_code, call.error_message, **about)
     if call.approval and call.status == Status.WAITING:

@@ -65,7 +65,7 @@ class Hold:
         self.patience = Patience(
             settings.STUDIO_HOLD_SECONDS,
             for_people=not request.declares_tasks,
-            withdraw=request.modern,
+            on_hang_up=self._hung_up,
             on_join=self._take_over,
         )
 
@@ -114,6 +114,12 @@ class Hold:
         if not self.joins and not call.ended:
             result.pop("isError", None)  # The waiting tool did its own job.
         return result
+
+    async def _hung_up(self, call: Call) -> None:
+        if self.request.modern:  # That is how it cancels.
+            await loop.in_thread(actions.cancel, call.pk)
+        if not call.repeatable:  # If it goes on or has run, the client's retry must not repeat it.
+            await _update(call, joinable=call.joinable or self.joins)
 
     async def _take_over(self, call: Call) -> None:
         if self.held_for:

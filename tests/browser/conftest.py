@@ -31,6 +31,7 @@ def visit(browser, studio):
             client.force_login(person)
             cookie = {"name": "sessionid", "value": client.cookies["sessionid"].value}
             context.add_cookies([{**cookie, "url": settings.STUDIO_URL}])
+        context.route(lambda url: "//127.0.0.1:" not in url, lambda route: route.abort())
         page = context.new_page()
         page.on("pageerror", lambda error: problems.append(error))
         page.on(

@@ -8,8 +8,8 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from connectors.egress import addresses, urls
+from connectors.egress.guard import Guard
 from connectors.egress.rules import Rules
-from connectors.egress.transport import Guard
 from connectors.failures import Failure
 from tests.support.upstream import Server
 from tests.support.world import World

@@ -405,3 +405,16 @@ def test_sse_failures_have_codes_and_pass(studio, host, method, fault, code):
     assert outcome(world.call("read")) == ("failed", code)
     server.on.clear()
     assert outcome(world.call("read")) == ("succeeded", None)
+
+
+def test_on_a_shared_stream_nobody_is_blamed_for_anothers_answer(studio, host):
+    world = World(server := host.add(SseServer), **UNASKED)
+    server.on["tools/call"] = lambda _, message: (
+        never_answer() if message["params"]["name"] == "write" else text("x" * 26 * 2**20)
+    )
+    with ThreadPoolExecutor(1) as pool:
+        write = pool.submit(world.call, "write")
+        eventually(lambda: server.calls)
+        assert outcome(world.call("read")) == ("failed", "result_too_large")
+        assert outcome(write.result()) == ("unknown", "outcome_unknown")
+    assert len(server.calls) == 2

@@ -112,7 +112,7 @@ def test_a_webhook_is_a_write_that_asks_unless_it_only_reads(receiver):
         (
             {"status": 422, "text": "No such queue"},
             ("failed", "tool_error"),
-            "HTTP 422: No such queue",
+            "(HTTP 422). It said: No such queue",
         ),
         ({"status": 500}, ("failed", "server_error"), "HTTP 500"),
         ({"status": 504}, ("unknown", "outcome_unknown"), "may have run"),
@@ -219,3 +219,13 @@ def test_a_webhook_survives_export_and_apply(tmp_path):
     exported = command("export", **home).stdout
     assert "signing_secret: ${WEBHOOK_SECRET}" in exported and "wait: false" in exported
     assert command("apply", "-", stdin=exported, **home).stdout == "Nothing to change.\n"
+
+
+def test_an_error_page_does_not_give_away_the_address(receiver):
+    world = WebhookWorld(receiver)
+    receiver.answer = lambda request: web.Response(
+        status=404, text=f"Cannot POST {request.path} at {request.host}"
+    )
+    result = Mcp(world.api).call(world.slug, {"email": ""})
+    assert text_of(result).endswith("Cannot POST [server] at [server]")
+    assert result["_meta"]["connector-studio/call"]["code"] == "tool_error"

@@ -1,4 +1,6 @@
+import asyncio
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -221,3 +223,31 @@ def test_a_structured_result_that_is_no_object_reaches_an_older_client_as_text(w
     world.server.on["tools/call"] = lambda *_: {"structuredContent": [1, 2]}
     assert Mcp(world.api).call(world.name("read"))["structuredContent"] == [1, 2]
     assert Mcp(world.api, modern=False).call(world.name("read")) == text("[1,2]")
+
+
+def test_a_retry_after_a_dropped_connection_joins_the_write(studio, server, modern):
+    released = threading.Event()
+    server.on["tools/call"] = lambda *_: asyncio.to_thread(lambda: released.wait(60) and None)
+    world = World(server, tools={"write": {"ask": False}})
+    client = Mcp(world.api, modern=modern)
+    with pytest.raises(httpx2.ReadTimeout):
+        client.call(world.name("write"), timeout=1)
+    eventually(lambda: Call.objects.filter(agent=world.agent).exclude(joinable="").exists())
+    released.set()
+    assert (text_of(client.call(world.name("write"))), len(server.calls)) == ("write ran", 1)
+
+
+def test_an_output_schema_that_clients_cannot_compile_is_left_out(studio, server):
+    odd = [
+        {"pattern": "^(?P<y>\\d+)$"},
+        {"pattern": "\\_"},
+        {"$ref": "https://other.test/s"},
+        {"$ref": "#/nothing"},
+        {"type": "text"},
+    ]
+    server.tools = [
+        tool(f"t{n}", outputSchema={"type": "object", "properties": {"a": each}})
+        for n, each in enumerate([{"pattern": "^\\p{L}+$"}, *odd])
+    ]
+    listed = Mcp(World(server).api).result("tools/list")["tools"]
+    assert ["outputSchema" in entry for entry in listed[:6]] == [True] + [False] * 5

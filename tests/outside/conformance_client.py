@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import sys
+import uuid
 from urllib.parse import urlsplit
 
 import django
@@ -18,11 +19,12 @@ async def main():
     from connectors.egress.rules import Rules
     from connectors.invocation import Invocation
     from connectors.mcp.listing import list_tools
-    from connectors.models import Version
+    from connectors.signin import METHODS
+    from connectors.signin.base import Login
     from connectors.target import Target
     from connectors.tools import Tool
 
-    target = Target.build(Version(url=sys.argv[-1]), {}, Rules())
+    target = Target(Login(METHODS["none"], uuid.uuid4(), sys.argv[-1], Rules(), {}, {}), "http", 30)
     tools = {definition["name"]: definition for definition in (await list_tools(target))[0]}
     given = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}")).get("toolCalls")
     calls = [(call["name"], call["arguments"]) for call in given or []]

@@ -99,7 +99,7 @@ def test_a_file_means_the_same_however_it_was_saved(file, save):
         (
             "method: headers",
             "method: magic",
-            'connectors[0].signin.method: This release does not support "magic"',
+            'connectors[0].signin.method: There is no method "magic"',
         ),
         ("header: X-Pin", "header: Host", "line 12, connectors[0].signin.credentials[1].header"),
         ("${TOKEN}", "${MISSING}", "MISSING is not set"),

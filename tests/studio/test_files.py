@@ -26,6 +26,7 @@ def test_the_limit_counts_characters_and_not_images(world):
     cut = large_call(world, fits)
     assert (text_of(cut["result"]), cut["result"]["content"][2]) == ("é" * 4000, IMAGE)
     assert large_call(world, {"structuredContent": {"rows": ROWS}})["file"]
+    assert large_call(world, text("Short", _meta={"rows": ROWS}))["file"]
     assert large_call(world, text(ROWS, isError=True))["result"]["isError"] is True
 
 

@@ -28,4 +28,4 @@ def eventually(check, seconds=20):
 
 
 # The only addresses on loopback that the Studio under test may reach.
-EXEMPT = {name: free_port() for name in ("mock", "tls", "closed", "sdk", "outside")}
+EXEMPT = {name: free_port() for name in ("mock", "tls", "closed", "outside", "oidc", "moto")}

@@ -116,7 +116,11 @@ class Host:
         return self.servers[name]
 
     async def _route(self, request):
-        return await self.servers[request.match_info["name"]].handle(request)
+        # The name comes first, or after a well-known prefix.
+        server = next(
+            (self.servers[part] for part in request.path.split("/") if part in self.servers), None
+        )
+        return await server.handle(request) if server else web.Response(status=404)
 
 
 class SseServer(Server):

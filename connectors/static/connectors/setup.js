@@ -13,6 +13,11 @@ function update() {
     add.disabled = document.getElementById(add.dataset.addTo).children.length >= add.dataset.limit;
   }
 
+  // Where each person adds their own key, the values here are only the tester's, and optional.
+  for (const value of form.querySelectorAll("[name=headers_value][data-new]")) {
+    value.required = !form.elements.headers_personal.checked;
+  }
+
   const missing = [...form.querySelectorAll("[required]:enabled")]
     .filter((input) => !input.value.trim())
     .map((input) => input.labels[0].textContent.trim());

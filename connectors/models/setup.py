@@ -75,6 +75,7 @@ class Endpoint(models.Model):
         HTTP = "http", "Streamable HTTP"
         SSE = "sse", "SSE"
 
+    connector_id: uuid.UUID
     ENDPOINT_FIELDS = (
         "url",
         "transport",
@@ -182,6 +183,7 @@ class Draft(Endpoint, Findings):
     """What staff typed on the set-up page, kept for a while so that a worker can test it."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    connector_id = models.UUIDField()  # The connector's, or the one that it will get.
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     # Set when nothing differs from this version, so the outcome speaks for the connector.
     same_as = models.ForeignKey(Version, models.SET_NULL, null=True, related_name="+")

@@ -1,0 +1,73 @@
+"""The Library: browse, download and install."""
+
+import json
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import URLPattern, path
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_POST
+
+from connectors import library
+from connectors.models import LibraryEntry
+from connectors.signin import METHODS
+
+
+@admin.register(LibraryEntry)
+class LibraryAdmin(admin.ModelAdmin):
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False  # A version is published from its connector's page.
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        found = LibraryEntry.objects.select_related("published_by")
+        for word in request.GET.get("q", "").replace("\0", "").split():
+            found = found.filter(document__icontains=json.dumps(word)[1:-1])
+        entries = [
+            (entry, connector, METHODS[connector["signin"]["method"]].label)
+            for entry in found
+            for connector in [json.loads(entry.document)["connector"]]
+        ]
+        context = self.admin_site.each_context(request) | {"title": "Library", "entries": entries}
+        return render(request, "connectors/library.html", context)
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view
+        return [
+            path("install/", view(require_POST(self.install)), name="library_install"),
+            path("<int:entry_id>/download/", view(self.download), name="library_download"),
+            *super().get_urls(),
+        ]
+
+    def download(self, request: HttpRequest, entry_id: int) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        entry = get_object_or_404(LibraryEntry, pk=entry_id)
+        name = f"{json.loads(entry.document)['connector']['slug']}-v{entry.version}.json"
+        headers = {"Content-Disposition": content_disposition_header(True, name)}
+        return HttpResponse(entry.document, "application/json", headers=headers)
+
+    def install(self, request: HttpRequest) -> HttpResponse:
+        if not (
+            self.has_view_permission(request) and request.user.has_perm("connectors.add_connector")
+        ):
+            raise PermissionDenied
+        content = b""
+        if (entry_id := request.POST.get("entry", "")).isdecimal():
+            content = get_object_or_404(LibraryEntry, pk=entry_id).document.encode()
+        elif upload := request.FILES.get("file"):
+            content = upload.read(library.MAX_BYTES + 1)
+        try:
+            connector = library.install(content, by=request.user)
+        except ValidationError as error:
+            messages.error(request, f"Nothing was installed. {' '.join(error.messages)}")
+            return redirect("admin:connectors_libraryentry_changelist")
+        self.log_addition(request, connector, "Installed from the Library.")
+        messages.success(
+            request, f"Installed {connector} as {connector.slug}. {library.next_step(connector)}"
+        )
+        return redirect("admin:connectors_connector_change", connector.pk)

@@ -1,0 +1,142 @@
+"""A person connecting and disconnecting their own account or keys."""
+
+import hashlib
+import json
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
+from django.utils import timezone
+
+from connectors import loop, revision, signin
+from connectors.egress import urls
+from connectors.failures import Failure
+from connectors.models import Authorization, Connection, Discovery, Draft, Endpoint, Version
+from connectors.revision import Snapshot
+from connectors.signin import grants
+from connectors.signin.base import Grant, Login, Secrets
+from connectors.signin.personal import AccountMethod
+from connectors.target import Target
+from connectors.vault import store
+
+AUTHORIZATION_LIFE = timedelta(minutes=30)
+
+
+def find(_: Snapshot, binding: str, person_id: int) -> UUID | None:
+    """For `Snapshot.get`: the person's working connection."""
+    working = Connection.objects.filter(binding=binding, person=person_id, lapsed=False)
+    return working.values_list("pk", flat=True).first()
+
+
+def login_for(endpoint: Version | Draft) -> Login:
+    return Target.build(revision.current(), endpoint, store.get(endpoint.secret_name)).login
+
+
+def save_keys(endpoint: Endpoint, keys: Secrets, *, by: Any) -> None:
+    _connect(endpoint, Grant(keys), by)
+
+
+def begin(endpoint: Version | Draft, *, by: Any) -> str:
+    """Where to send the person to sign in. Raises a `Failure`."""
+    from connectors.signin import tokens  # The SDK is slow to import.
+
+    login = login_for(endpoint)
+    assert isinstance(login.method, AccountMethod)
+    provider = loop.run(login.method.provider(login))
+    _check_same_provider(login, provider.token_endpoint)
+    url, state, kept = loop.run(tokens.begin(login, provider))
+    with transaction.atomic():
+        visit = Authorization.objects.create(state_digest=_digest(state), person=by)
+        about = {"kept": kept, "model": endpoint._meta.model_name or "", "id": str(endpoint.pk)}
+        store.put(visit.secret_name, about, local=True)
+    return url
+
+
+def finish(state: str, callback_url: str, *, by: Any) -> Version | Draft:
+    """The state works once, and only for the person who began. Raises a `Failure`."""
+    from connectors.signin import tokens
+
+    began_after = timezone.now() - AUTHORIZATION_LIFE
+    with transaction.atomic():
+        theirs = Authorization.objects.filter(
+            pk=_digest(state), person=by, created_at__gt=began_after
+        )
+        visit = theirs.select_for_update().first()
+        about = store.get(visit.secret_name) if visit else {}
+        theirs.delete()
+    model: Any = Draft if about.get("model") == "draft" else Version
+    if (endpoint := model.objects.filter(pk=about.get("id")).first()) is None:
+        raise Failure(
+            "not_connected",
+            "This sign-in was already used, has expired, or was begun by someone else.",
+        )
+    _connect(
+        endpoint, loop.run(tokens.finish(login_for(endpoint), about["kept"], callback_url)), by
+    )
+    return endpoint
+
+
+def disconnect(connection: Connection, endpoint: Version | None) -> None:
+    """Holds for the very next call. The provider is told afterwards, if it has a way."""
+    from connectors.signin import tokens
+
+    login = grant = None
+    with suppress(Failure):
+        if endpoint:
+            login = login_for(endpoint)
+            grant = grants.read(login, connection.pk).grant
+    connection.delete()
+    if login and grant and grant.state:
+        loop.spawn(tokens.revoke(login, grant))
+
+
+@transaction.atomic
+def _connect(endpoint: Endpoint, grant: Grant, person: Any) -> None:
+    revision.advance()  # Also a lock, against a second tab doing the same.
+    binding = signin.personal_binding(endpoint)
+    assert binding
+    Connection.objects.filter(binding=binding, person=person).delete()
+    grants.save(
+        Connection.objects.create(
+            connector_id=endpoint.connector_id, binding=binding, person=person
+        ),
+        grant,
+    )
+    # If its tools are not known yet, they can be listed now.
+    Discovery.objects.filter(connector=endpoint.connector_id, retry_at__isnull=False).update(
+        retry_at=timezone.now()
+    )
+
+
+def _check_same_provider(login: Login, token_endpoint: str) -> None:
+    """The server names its provider, and must not be able to send our app's secret elsewhere."""
+    if "client_secret" not in login.secrets:
+        return
+    app = _digest(json.dumps(login.secrets, sort_keys=True))
+    name = f"connector/{login.connector_id}/provider/{app}"
+    origin = str(urls.origin(token_endpoint))
+    if not store.has(name):
+        store.put(name, {"origin": origin}, local=True)
+    elif store.get(name)["origin"] != origin:
+        message = (
+            "The server now names another sign-in provider; staff need to register an app there."
+        )
+        raise Failure(
+            "needs_credential", message, f"{message} The stored client secret is not sent to it."
+        )
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+@receiver(post_delete, sender=Authorization)
+@receiver(post_delete, sender=Connection)
+def _forget(instance: Authorization | Connection, **_: Any) -> None:
+    store.put(instance.secret_name, {})
+    if isinstance(instance, Connection) and instance.person_id:
+        revision.advance()

@@ -1,0 +1,117 @@
+"""One connector as plain data: an entry of the configuration file, or a Library file."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.exceptions import ValidationError
+
+from connectors import signin
+from connectors.egress.urls import validate_url
+from connectors.models import MAX_TIMEOUT, Connector, Endpoint, Version, validate_connector_slug
+from connectors.signin.base import Secrets
+from connectors.strict import StrictSerializer, pick
+from connectors.webhooks import definition
+
+Entry = dict[str, Any]
+NOT_FOR = {"mcp": [*definition.DEFAULTS, "ask"], "webhook": ["transport"]}
+
+
+def _choice(*choices: str) -> serializers.ChoiceField:
+    message = f'"{{input}}" is not known. Use {" or ".join(choices)}.'
+    return serializers.ChoiceField(
+        choices, required=False, error_messages={"invalid_choice": message}
+    )
+
+
+class Switches(StrictSerializer):
+    enabled = serializers.BooleanField(required=False)
+    ask = serializers.BooleanField(required=False)
+
+
+class ConnectorEntry(StrictSerializer):
+    slug = serializers.CharField(max_length=40, validators=[validate_connector_slug])
+    kind = _choice(*Connector.Kind.values)
+    name = serializers.CharField(required=False, max_length=100)
+    description = serializers.CharField(required=False, allow_blank=True)
+    guide = serializers.CharField(required=False, allow_blank=True)
+    enabled = serializers.BooleanField(required=False)
+    # Needed for a new connector only; `propose` checks that.
+    url = serializers.CharField(required=False, max_length=2000, validators=[validate_url])
+    transport = _choice(*Endpoint.Transport.values)
+    timeout = serializers.IntegerField(required=False, min_value=1, max_value=MAX_TIMEOUT)
+    allow_http = serializers.BooleanField(required=False)
+    signin = serializers.DictField(required=False)  # Its method reads the rest.
+    tools = serializers.DictField(required=False, child=Switches())
+    ask = serializers.BooleanField(required=False)
+
+    def get_fields(self) -> dict[str, Any]:
+        return super().get_fields() | definition.Options().get_fields()
+
+
+def propose(entry: Entry, connector: Connector) -> tuple[Version, Secrets]:
+    """The version that the entry asks for, and the secrets in it. The connector may be unsaved."""
+    current = connector.current
+    if current is None and "url" not in entry:
+        raise ValidationError({"url": "A new connector needs a URL."})
+    if entry.get("kind", connector.kind) != connector.kind:
+        raise ValidationError({"kind": "A connector's kind cannot change. Use another slug."})
+    if misplaced := pick(entry, *NOT_FOR[connector.kind]):
+        raise ValidationError(
+            dict.fromkeys(misplaced, f"This is not a key of kind {connector.kind}.")
+        )
+    proposed = connector.propose(
+        **pick(entry, "url", "transport", "timeout", "allow_http", "guide")
+    )
+    try:
+        columns, entered = signin.read(entry.get("signin", {}), current, proposed.url)
+    except ValidationError as error:
+        raise ValidationError({"signin": error.detail}) from None
+    proposed = proposed.propose(**columns)
+    if entered and signin.personal_binding(proposed) and proposed.signin == "headers":
+        raise ValidationError({"signin": "Each person enters their own values, so give none here."})
+    if connector.is_webhook:
+        options = pick(entry, *definition.DEFAULTS)
+        description = entry.get("description", connector.description) or entry.get(
+            "name", connector.name
+        )
+        proposed = definition.propose(proposed, options, description, ask=entry.get("ask"))
+    return proposed, entered
+
+
+def new_connector(entry: Entry) -> Connector:
+    connector = Connector(name=entry.get("name", entry["slug"]), **pick(entry, "slug", "kind"))
+    connector.tools_reviewed = connector.is_webhook  # Its author wrote its one tool.
+    return connector
+
+
+def describe(version: Version, reference: Callable[[str], str]) -> Entry:
+    """The reverse of `propose`, with `reference(key)` in place of each secret."""
+    connector = version.connector
+    entry = {
+        "slug": connector.slug,
+        "kind": connector.kind,
+        "name": connector.name,
+        "description": connector.description,
+        "guide": version.guide,
+        "enabled": connector.enabled,
+        "url": version.url,
+        "timeout": version.timeout,
+        "allow_http": version.allow_http,
+        "signin": {
+            "method": version.signin,
+            **signin.METHODS[version.signin].write(version.signin_options, reference),
+        },
+    }
+    if version.webhook:
+        [tool] = version.tools
+        off = {} if tool.enabled else {"tools": {tool.name: {"enabled": False}}}
+        return (
+            entry
+            | {key: version.webhook[key] for key in definition.DEFAULTS}
+            | {"ask": tool.ask}
+            | off
+        )
+    offered = [tool for tool in version.tools if not tool.gone]
+    switches = {tool.name: {"enabled": tool.enabled, "ask": tool.ask} for tool in offered}
+    return entry | {"transport": version.transport, "tools": switches or version.presets}

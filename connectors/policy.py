@@ -1,0 +1,44 @@
+"""The organisation's policy: which connectors may be used at all."""
+
+from fnmatch import fnmatchcase
+
+from yarl import URL
+
+from connectors.failures import Failure
+from connectors.models import Endpoint, PolicyRule
+from connectors.revision import Snapshot
+from connectors.signin import METHODS
+
+
+def objection(snapshot: Snapshot, endpoint: Endpoint) -> str | None:
+    """Why the policy blocks this endpoint, or None. A rule matches when all that it sets does."""
+    rules = snapshot.get(_rules)
+    # A block also covers where the credential is exchanged. Only the server needs allowing.
+    contacted = [endpoint.url, *METHODS[endpoint.signin].other_urls(endpoint.signin_options)]
+    for rule in rules:
+        if rule.effect == "block" and any(_matches(rule, endpoint, url) for url in contacted):
+            return rule.reason
+    allowing = [rule for rule in rules if rule.effect == "allow"]
+    if allowing and not any(_matches(rule, endpoint, endpoint.url) for rule in allowing):
+        return "It is not among the connectors that the policy allows."
+    return None
+
+
+def failure(reason: str) -> Failure:
+    return Failure(
+        "blocked_by_policy", f"The organisation's policy blocks this connector: {reason}"
+    )
+
+
+def _rules(_: Snapshot) -> list[PolicyRule]:
+    return list(PolicyRule.objects.order_by("pk"))
+
+
+def _matches(rule: PolicyRule, endpoint: Endpoint, url: str) -> bool:
+    parsed, pattern = URL(url), rule.host.lower().rstrip(".") or "*"
+    spellings = (str(host).lower().rstrip(".") for host in (parsed.host, parsed.raw_host))
+    return (
+        any(fnmatchcase(host, pattern) for host in spellings)
+        and rule.signin in ("", endpoint.signin)
+        and rule.connector_id in (None, endpoint.connector_id)
+    )

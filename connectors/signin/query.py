@@ -1,0 +1,45 @@
+"""Secrets added to the query string at the last moment, so that no stored URL has them."""
+
+from urllib.parse import quote, urlencode
+
+import httpx2
+from rest_framework import serializers
+
+from connectors.signin.base import Grant, Login
+from connectors.signin.rows import Rows, RowsMethod, value_field
+from connectors.strict import StrictSerializer
+
+
+class Row(StrictSerializer):
+    key = serializers.RegexField(
+        r"^[A-Za-z0-9_.~$\[\]-]+\Z",
+        max_length=64,
+        error_messages=dict.fromkeys(
+            ["invalid", "blank"], "Give the parameter's name, such as api_key."
+        ),
+    )
+    value = value_field()
+
+
+class Entry(Rows):
+    credentials = Row(many=True)
+
+
+class Query(RowsMethod):
+    id = "query"
+    label = "Query parameters"
+    entry = Entry
+    columns = ("key", "value")
+    rejected_hint = (
+        "Check each parameter's name and value. If the values were rotated, enter the new ones "
+        "under Sign-in on the connector's page."
+    )
+
+    def sign(self, request: httpx2.Request, login: Login, grant: Grant) -> None:
+        url = request.url
+        # An SSE server may already have put them in the address that it gave us.
+        present = url.params.multi_items() if url.query else []
+        added = urlencode(
+            [pair for pair in grant.values.items() if pair not in present], quote_via=quote
+        )
+        request.url = url.copy_with(query=b"&".join(filter(None, [url.query, added.encode()])))

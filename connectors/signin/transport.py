@@ -1,0 +1,82 @@
+"""Signing each request to a server, for MCP sessions and webhooks alike."""
+
+import asyncio
+from collections import deque
+from uuid import UUID
+
+import httpx2
+
+from connectors import loop
+from connectors.egress.transport import GuardedTransport
+from connectors.failures import Failure
+from connectors.signin import grants
+from connectors.signin.base import Grant
+from connectors.signin.grants import Held
+from connectors.target import Target
+from connectors.vault.masking import Masker
+
+AFTER_SIGNING = "studio.after_signing"  # A request extension: called with the signed request.
+
+
+class SignedTransport(GuardedTransport):
+    """For one target and, where the method is personal, one person's connection.
+
+    With a warm grant, sending reads neither the database nor the secret store.
+    """
+
+    def __init__(self, target: Target, connection_id: UUID | None) -> None:
+        super().__init__(target.url, target.login.rules, needs_privacy=target.needs_privacy)
+        self.login, self.connection_id = target.login, connection_id
+        self._fixed_secrets = target.secrets
+        self._recent: deque[Grant] = deque(maxlen=4)  # A slow answer can quote an older token.
+        self.masker = Masker(self._fixed_secrets)
+        self._held: Held | None = None
+        self._fetching: asyncio.Future[Held | Failure] | None = None
+        if not (self.login.is_personal or self.login.method.renews(self.login.options)):
+            self._held = Held(Grant(self.login.secrets))
+
+    async def sign_in(self, *, rejected: Held | None = None) -> Held:
+        """Raises a `Failure` that has sent nothing to the server."""
+        held = self._held
+        if held and held.grant and held.grant.is_fresh and held is not rejected:
+            return held
+        if self._fetching is None or self._fetching.done():
+            # Apart from its caller: a rotated token that was not stored would be lost.
+            fetch = self._fetch(held.generation if held and held is rejected else None)
+            self._fetching = asyncio.wrap_future(loop.spawn(fetch, must_finish=True))
+        fetched = await asyncio.shield(self._fetching)
+        if isinstance(fetched, Failure):
+            raise Failure(fetched.code, fetched.message, fetched.detail)
+        return fetched
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        held = await self.sign_in()
+        response = await self._send(request, held)
+        if response.status_code == 401 and self.login.method.renews(self.login.options):
+            await response.aclose()  # The server did not run it, so even a write may go again.
+            response = await self._send(request, await self.sign_in(rejected=held))
+        return response
+
+    async def _send(self, request: httpx2.Request, held: Held) -> httpx2.Response:
+        assert held.grant
+        self.login.method.sign(request, self.login, held.grant)
+        if after_signing := request.extensions.get(AFTER_SIGNING):
+            after_signing(request)
+        return await super().handle_async_request(request)
+
+    async def _fetch(self, rejected_generation: int | None) -> Held | Failure:
+        login = self.login
+        try:
+            if login.method.shares_grant(login.options):
+                held = await grants.usable(login, self.connection_id, not_this=rejected_generation)
+            else:
+                held = Held(await login.method.obtain(login, None))
+        except Failure as failure:
+            return failure
+        assert held.grant
+        self._held = held
+        self._recent.append(held.grant)
+        self.masker = Masker(
+            [*self._fixed_secrets, *(v for grant in self._recent for v in grant.values.values())]
+        )
+        return held

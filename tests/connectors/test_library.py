@@ -1,0 +1,70 @@
+import json
+
+import pytest
+from django.core.exceptions import ValidationError
+
+from connectors import actions, library
+from connectors.models import Connector
+from connectors.signin import aws_iam
+from tests.connectors.test_transport import outcome
+from tests.support.processes import apart, command
+from tests.support.signin import CASES, Case
+from tests.support.world import apply
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_copy_has_the_set_up_and_none_of_the_secrets(studio, host, aws, name):
+    it = Case(name, host, aws, kind="webhook")
+    original = it.world.connector
+    copy = library.install(library.publish(original.latest, by=None).document.encode(), by=None)
+    assert (copy.slug, copy.latest.endpoint()) == (f"{original.slug}-2", original.latest.endpoint())
+    assert aws_iam.external_id(copy.pk) != aws_iam.external_id(original.pk)
+    needs = name in ("headers", "query", "client_credentials", "registered_app", "microsoft")
+    assert actions.needs_credential(copy.latest) == needs
+
+    it.world.deploy(connectors=[copy.slug])
+    it.world.slug = copy.slug
+    if name in ("headers", "query", "client_credentials"):
+        assert outcome(it.call()) == ("failed", "needs_credential")
+    apply(connectors=[{"slug": copy.slug, "signin": it.signin()}])
+    assert outcome(it.connect().call()) == ("succeeded", None)
+
+
+@pytest.mark.once
+def test_a_file_installs_in_another_deployment_without_reading_its_environment(world, tmp_path):
+    world.change(guide="Costs $${PRICE}", tools={"write": {"enabled": False}})
+    (file := tmp_path / "crm.json").write_text(
+        library.publish(world.connector.latest, by=None).document, "utf-16"
+    )
+    elsewhere = apart(tmp_path, PRICE="from the environment")
+    assert "installed" in command("import", file, "--slug", "ours", **elsewhere).stdout
+    command("refresh", "ours", **elsewhere)
+    exported = command("export", **elsewhere).stdout
+    assert "Costs $${PRICE}" in exported and "write:\n      enabled: false" in exported
+
+
+def file_with(**connector):
+    return json.dumps(
+        {library.FORMAT: 1, "connector": {"slug": "a", "url": "https://a.test/", **connector}}
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [
+        ("{", "not valid JSON"),
+        ('{"connectors": []}', "not a file from a Library"),
+        (file_with().replace(": 1", ": 2"), "newer release"),
+        (file_with(url="file:///etc/passwd"), "connector.url"),
+        (file_with(name="\ud800"), "connector.name"),
+        (
+            file_with(signin={"method": "query", "credentials": [{"key": "k", "value": "v"}]}),
+            "holds a secret",
+        ),
+    ],
+)
+def test_a_bad_file_installs_nothing(content, says):
+    before = Connector.objects.count()
+    with pytest.raises(ValidationError, match=says):
+        library.install(content.encode(), by=None)
+    assert Connector.objects.count() == before

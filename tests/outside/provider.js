@@ -1,0 +1,28 @@
+// A certified OpenID provider that we did not write. Anyone can sign in, with any password.
+import Provider from "oidc-provider";
+
+const port = process.env.PORT;
+const provider = new Provider(`http://127.0.0.1:${port}`, {
+  clients: [
+    {
+      client_id: "studio",
+      client_secret: "the-client-secret",
+      grant_types: ["client_credentials"],
+      redirect_uris: [],
+      response_types: [],
+    },
+  ],
+  scopes: ["openid", "offline_access", "crm"],
+  pkce: { required: () => true },
+  features: {
+    registration: { enabled: true },
+    revocation: { enabled: true },
+    clientCredentials: { enabled: true },
+    resourceIndicators: {
+      enabled: true,
+      defaultResource: (context) => (context.oidc.params.grant_type ? "urn:crm" : undefined),
+      getResourceServerInfo: () => ({ scope: "crm", accessTokenFormat: "jwt" }),
+    },
+  },
+});
+provider.listen(port, () => console.log("listening"));
