@@ -11,9 +11,9 @@ run: $(VENV)/installed
 test: $(VENV)/installed-dev
 	@command -v chromium >/dev/null || $(BIN)/playwright install chromium || echo "No Chromium: browser tests will be skipped."
 	@! command -v npm >/dev/null || $(MAKE) --no-print-directory tests/outside/node_modules
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 ifdef TEST_DATABASE_URL
-	TEST_BACKEND=production $(BIN)/pytest $(ARGS)
+	TEST_BACKEND=production $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 else
 	@echo "To also test on PostgreSQL and Redis, set TEST_DATABASE_URL and TEST_REDIS_URL."
 endif

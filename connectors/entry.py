@@ -80,7 +80,7 @@ def propose(entry: Entry, connector: Connector) -> tuple[Version, Secrets]:
 
 
 def new_connector(entry: Entry) -> Connector:
-    connector = Connector(name=entry.get("name", entry["slug"]), **pick(entry, "slug", "kind"))
+    connector = Connector(**{"name": entry["slug"]} | pick(entry, "slug", "kind", "name"))
     connector.tools_reviewed = connector.is_webhook  # Its author wrote its one tool.
     return connector
 

@@ -50,10 +50,7 @@ def install(content: bytes, *, slug: str | None = None, by: Any) -> Connector:
             "The file holds a secret, which a Library file never does. Remove it."
         )
 
-    connector.name, connector.description = (
-        data.get("name", connector.name),
-        data.get("description", ""),
-    )
+    connector.description = data.get("description", "")
     connector.tools_reviewed = False
     connector.save()
     choices = {name: dict(switches) for name, switches in data.get("tools", {}).items()}

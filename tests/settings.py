@@ -35,6 +35,10 @@ os.environ |= {
 if PRODUCTION:
     _server = urlsplit(os.environ["TEST_DATABASE_URL"])
     os.environ["DATABASE_URL"] = _server._replace(path=f"/test_{secrets.token_hex(6)}").geturl()
-    os.environ["REDIS_URL"] = os.environ["TEST_REDIS_URL"]
+    # Each pytest process has its own Studio, and so needs its own queue.
+    _number = os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")
+    os.environ["REDIS_URL"] = (
+        urlsplit(os.environ["TEST_REDIS_URL"])._replace(path=f"/{_number}").geturl()
+    )
 
 from studio.settings import *  # noqa: E402, F403

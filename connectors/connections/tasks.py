@@ -19,10 +19,9 @@ def sweep() -> None:
     now = timezone.now()
     Authorization.objects.filter(created_at__lt=now - actions.AUTHORIZATION_LIFE).delete()
     # Made while testing a connector that was never saved.
-    known = Connector.objects.values("pk").union(Draft.objects.values("connector_id"))
-    Connection.objects.filter(created_at__lt=now - timedelta(hours=1)).exclude(
-        connector_id__in=known
-    ).delete()
+    old = Connection.objects.filter(created_at__lt=now - timedelta(hours=1))
+    unsaved = old.exclude(connector_id__in=Connector.objects.values("pk"))
+    unsaved.exclude(connector_id__in=Draft.objects.values("connector_id")).delete()
 
     due = Connection.objects.filter(renew_at__lte=now)
     for pk, generation in due.order_by("renew_at").values_list("pk", "generation")[:200]:

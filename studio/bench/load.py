@@ -24,6 +24,7 @@ class Work:
     callers: int
     via: str  # "REST", or an MCP revision.
     arguments: dict[str, Any] = field(default_factory=dict)
+    signin: str = "none"
 
 
 @dataclass(frozen=True)

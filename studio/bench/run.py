@@ -17,6 +17,7 @@ import click
 import psutil
 import uvloop
 
+from studio.bench import signin
 from studio.bench.load import LEGACY, MODERN, Work, measure
 
 STUDIO = [sys.executable, "-m", "studio"]
@@ -36,6 +37,14 @@ def rows(callers: int) -> list[Work]:
         *(
             Work(f"MCP {mb} MB result", "bench__big", 1, MODERN, {"size": mb * 2**20})
             for mb in (1, 5, 20)
+        ),
+        *(
+            Work(f"MCP {n:,} rows", "bench__table", 1, MODERN, {"rows": n})
+            for n in (20_000, 400_000)
+        ),
+        *(
+            Work(f"Sign-in: {name}", "bench__echo", callers, MODERN, signin=name)
+            for name in signin.methods("")
         ),
     ]
 
@@ -58,8 +67,12 @@ def main(*, callers: int, seconds: float, only: str, upstream: str | None, pin: 
                     "STUDIO_HOME": home,
                     "STUDIO_URL": f"http://127.0.0.1:{port}",
                     "STUDIO_DEV_UPSTREAMS": f"{urlsplit(upstream).netloc},127.0.0.1:{ours}",
+                    "STUDIO_MICROSOFT_AUTHORITY": f"http://127.0.0.1:{ours}",
+                    "AWS_ACCESS_KEY_ID": "AKIABENCHMARK",
+                    "AWS_SECRET_ACCESS_KEY": "bench-secret",
+                    "AWS_EC2_METADATA_DISABLED": "true",
                 }
-                key = _set_up(upstream, f"http://127.0.0.1:{ours}/webhook", environment)
+                key = _set_up(work, upstream, f"http://127.0.0.1:{ours}", environment)
                 _move_to(cores[:1])  # A child inherits the core.
                 began = time.perf_counter()
                 with _running([*STUDIO, "start", "--port", str(port)], environment) as server:
@@ -84,24 +97,35 @@ def _print_row(url: str, key: str, work: Work, seconds: float, server: psutil.Pr
     )
 
 
-def _set_up(upstream: str, webhook: str, environment: dict[str, str]) -> str:
+def _set_up(work: Work, upstream: str, ours: str, environment: dict[str, str]) -> str:
+    def run(*command: str, stdin: str | None = None) -> str:
+        done = subprocess.run(command, input=stdin, env=environment, text=True, capture_output=True)
+        if done.returncode:
+            raise click.ClickException(done.stderr)
+        return done.stdout.strip()
+
+    # Only our own server has the table and the sign-in provider.
+    url = f"{ours}/mcp" if work.name.startswith("Sign-in") or "rows" in work.arguments else upstream
+    server = {
+        "url": url,
+        "signin": signin.methods(ours)[work.signin],
+        "tools": {"write": {"ask": False}},
+    }
+    webhook = {
+        "kind": "webhook",
+        "url": f"{ours}/webhook",
+        "ask": False,
+        "parameters": [{"name": "text"}],
+    }
     file = {
-        "connectors": [
-            {"slug": "bench", "url": upstream, "tools": {"write": {"ask": False}}},
-            {
-                "slug": "hook",
-                "kind": "webhook",
-                "url": webhook,
-                "ask": False,
-                "parameters": [{"name": "text"}],
-            },
-        ],
+        "people": [{"username": signin.PERSON}],
+        "connectors": [{"slug": "bench", **server}, {"slug": "hook", **webhook}],
         "agents": [{"slug": "bench", "connectors": ["bench", "hook"], "rate_limit": 0}],
     }
-    subprocess.check_output(
-        [*STUDIO, "apply", "-"], input=json.dumps(file), env=environment, text=True
-    )
-    return subprocess.check_output([*STUDIO, "key", "bench"], env=environment, text=True).strip()
+    run(*STUDIO, "apply", "-", stdin=json.dumps(file))
+    if work.signin != "none":
+        run(sys.executable, "-m", signin.__name__, "bench")
+    return run(*STUDIO, "key", "bench", "--person", signin.PERSON)
 
 
 @contextmanager

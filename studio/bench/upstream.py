@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+from functools import cache
 from typing import Any
 
 from aiohttp import web
@@ -26,11 +27,17 @@ ANSWERS: dict[str, dict[str, Any]] = {
             _tool("echo", read_only=True),
             _tool("write", read_only=False),
             _tool("slow", read_only=True, ms="integer"),
+            _tool("table", read_only=True, rows="integer"),
             _tool("big", read_only=True, size="integer"),
         ],
         **CACHING,
     },
 }
+
+
+@cache
+def _rows(count: int) -> list[dict[str, Any]]:
+    return [{"id": number, "name": f"Row {number}", "price": number / 4} for number in range(count)]
 
 
 async def answer(request: web.Request) -> web.Response:
@@ -41,6 +48,8 @@ async def answer(request: web.Request) -> web.Response:
             await asyncio.sleep(arguments["ms"] / 1000)
         text = arguments["text"].ljust(arguments.get("size", 0), ".")
         result = {"content": [{"type": "text", "text": text}]}
+        if "rows" in arguments:
+            result["structuredContent"] = {"rows": _rows(arguments["rows"])}
     return web.json_response(
         {"jsonrpc": "2.0", "id": message["id"], "result": result | {"resultType": "complete"}}
     )
@@ -50,10 +59,27 @@ async def webhook(request: web.Request) -> web.Response:
     return web.Response(text=(await request.json())["args"]["text"])
 
 
+async def token(request: web.Request) -> web.Response:
+    return web.json_response({"access_token": "bench-access-token", "expires_in": 3600})
+
+
+async def provider(request: web.Request) -> web.Response:
+    origin = str(request.url.origin())
+    endpoints = {
+        "authorization_endpoint": f"{origin}/authorize",
+        "token_endpoint": f"{origin}/token",
+    }
+    return web.json_response(
+        {"issuer": origin, "code_challenge_methods_supported": ["S256"], **endpoints}
+    )
+
+
 if __name__ == "__main__":
     application = web.Application()
     application.router.add_post("/mcp", answer)
     application.router.add_post("/webhook", webhook)
+    application.router.add_post("/{path:.*token}", token)
+    application.router.add_get("/.well-known/oauth-authorization-server", provider)
     web.run_app(
         application,
         host="127.0.0.1",

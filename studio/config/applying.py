@@ -87,7 +87,7 @@ def _organisation(entry: Entry, report: Report) -> None:
     if (secret := entry.get("signing_secret")) and not signing.is_current(secret):
         if secret.startswith("whsec_"):
             report.warnings.append(
-                "organisation: the signing secret is used as it is typed, so this whsec_ value will "
+                "organisation: the signing secret is used as it is typed, so a whsec_ value will "
                 "not verify. Give receivers the one on the Organisation page."
             )
         elif len(secret) < 16:

@@ -117,6 +117,9 @@ def test_no_secret_shows_anywhere_whatever_fails(case, studio, aws, name, monkey
     def echo(request):
         return f"{request.url} {request.query} {dict(request.headers)}"
 
+    def id_of(request):
+        return json.loads(request["body"]).get("id")
+
     faults = [
         lambda r, s=status: web.Response(status=s, text=echo(r))
         for status in (200, 302, 400, 401, 403, 404, 500)
@@ -124,9 +127,11 @@ def test_no_secret_shows_anywhere_whatever_fails(case, studio, aws, name, monkey
     faults += [
         lambda r: hang_up(r, None),
         lambda r: web.json_response(
-            {"jsonrpc": "2.0", "id": 1, "error": {"code": 1, "message": echo(r)}}
+            {"jsonrpc": "2.0", "id": id_of(r), "error": {"code": 1, "message": echo(r)}}
         ),
-        lambda r: web.json_response({"jsonrpc": "2.0", "id": 1, "result": text(echo(r) * 100)}),
+        lambda r: web.json_response(
+            {"jsonrpc": "2.0", "id": id_of(r), "result": text(echo(r) * 100)}
+        ),
     ]
     for each in (it, hook):
         for each.server.fault in faults:

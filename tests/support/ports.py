@@ -1,16 +1,15 @@
+import itertools
+import os
 import socket
 import time
 
-_given = set()
+# Below the range that the system hands out, and apart for each pytest process.
+_worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_ports = itertools.count(20_000 + 1000 * _worker + os.getpid() % 500)
 
 
 def free_port():
-    while True:
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            port = listener.getsockname()[1]
-        if port not in _given:
-            _given.add(port)
-            return port
+    return next(port for port in _ports if not is_listening(port))
 
 
 def is_listening(port):
