@@ -117,8 +117,8 @@ def test_no_secret_shows_anywhere_whatever_fails(case, studio, aws, name, monkey
     def echo(request):
         return f"{request.url} {request.query} {dict(request.headers)}"
 
-    def id_of(request):
-        return json.loads(request["body"]).get("id")
+    def id_of(_):
+        return json.loads(each.server.body).get("id")
 
     faults = [
         lambda r, s=status: web.Response(status=s, text=echo(r))

@@ -46,7 +46,7 @@ class Gatekeeper:
     async def handle(self, request):
         if ".well-known" in request.path:
             return self.case.provider.describe(self.url)
-        body = request["body"] = await request.read()
+        body = self.body = await request.read()
         if not (who := self.case.identify(request, body)):
             metadata = f"{request.url.origin()}/.well-known/oauth-protected-resource{request.path}"
             return web.Response(

@@ -8,7 +8,7 @@ function update() {
     fields.hidden = fields.disabled = fields.dataset.method !== method;
   }
   const plain = /^\s*http:/i.test(form.elements.url.value);
-  document.getElementById("plain-http").hidden = !plain || method === "none";
+  document.getElementById("plain-http").hidden = !plain || !["headers", "query"].includes(method);
   for (const add of form.querySelectorAll("[data-limit]")) {
     add.disabled = document.getElementById(add.dataset.addTo).children.length >= add.dataset.limit;
   }
