@@ -16,7 +16,7 @@ from connectors import tools
 from connectors.egress import urls
 from connectors.failures import Failure
 from connectors.models import Connection, Connector, Discovery, Draft, Findings, Version
-from connectors.signin import METHODS
+from connectors.signin import METHODS, personal_binding
 from connectors.signin.base import Secrets
 from connectors.vault import store
 
@@ -81,9 +81,15 @@ def save_version(
     if current and current.state() == proposed.state() and not replaces_secret:
         return None
     if secrets is not None and replaces_secret:
+        if secrets.get("client_id") != stored_secrets(proposed).get("client_id"):
+            # People's tokens were for the old app.
+            Connection.objects.filter(binding=personal_binding(proposed)).update(lapsed=True)
         store.put(proposed.secret_name, secrets)
         note = note or ("New credential" if current else "")
     proposed.number = current.number + 1 if current else 1
+    proposed.enabled_tools = [
+        tool.name for tool in proposed.tools if tool.enabled and not tool.gone
+    ]
     proposed.saved_by, proposed.note = by, note
     proposed.save()
     connector.current = proposed
@@ -92,7 +98,11 @@ def save_version(
     if current is None or current.endpoint() != proposed.endpoint() or replaces_secret:
         # What was found at the old address, or with the old credential, no longer applies.
         retry_at = None if proposed.tools else timezone.now()
-        Discovery(connector=connector, retry_at=retry_at).save()
+        found = Discovery(connector=connector, retry_at=retry_at)
+        if needs_credential(proposed):
+            found.error_code, found.error_detail = "needs_credential", "It has no credential yet."
+            found.checked_at = timezone.now()
+        found.save()
     if current and not current.tools and proposed.tools:
         first_tools_found.send(Connector, version=proposed)
     return proposed
@@ -122,7 +132,7 @@ def restore(version: Version, *, by: Any) -> Version | None:
 
 
 @transaction.atomic
-def save_draft(proposed: Version, secrets: Secrets, *, by: Any, **request: str) -> Draft:
+def save_draft(proposed: Version, secrets: Secrets, *, by: Any, **request: Any) -> Draft:
     current = proposed.connector.current
     unchanged = (
         current and current.endpoint() == proposed.endpoint() and stored_secrets(current) == secrets

@@ -37,6 +37,8 @@ def install(content: bytes, *, slug: str | None = None, by: Any) -> Connector:
         if slug and Connector.objects.filter(slug=slug).exists():
             raise ValidationError(f"Another connector has the slug {slug}.")
         data["slug"] = _free_slug(data["slug"])
+        if Connector.objects.filter(name=data.get("name")).exists():  # People choose by name.
+            data["name"] = f"{data['name'][:55]} ({data['slug']})"
         data.pop("allow_http", None)
         connector = entry.new_connector(data)
         proposed, entered = entry.propose(data, connector)

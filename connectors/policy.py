@@ -24,6 +24,20 @@ def objection(snapshot: Snapshot, endpoint: Endpoint) -> str | None:
     return None
 
 
+def blocked_hosts(snapshot: Snapshot, endpoint: Endpoint) -> tuple[tuple[str, str], ...]:
+    """Patterns and reasons, for the sign-in providers that only the server can name."""
+    return tuple(
+        (rule.host, rule.reason)
+        for rule in snapshot.get(_rules)
+        if rule.effect == "block" and _is_about(rule, endpoint)
+    )
+
+
+def host_matches(pattern: str, url: str) -> bool:
+    spellings = (str(host).lower().rstrip(".") for host in (URL(url).host, URL(url).raw_host))
+    return any(fnmatchcase(host, pattern.lower().rstrip(".") or "*") for host in spellings)
+
+
 def failure(reason: str) -> Failure:
     return Failure(
         "blocked_by_policy", f"The organisation's policy blocks this connector: {reason}"
@@ -35,10 +49,11 @@ def _rules(_: Snapshot) -> list[PolicyRule]:
 
 
 def _matches(rule: PolicyRule, endpoint: Endpoint, url: str) -> bool:
-    parsed, pattern = URL(url), rule.host.lower().rstrip(".") or "*"
-    spellings = (str(host).lower().rstrip(".") for host in (parsed.host, parsed.raw_host))
-    return (
-        any(fnmatchcase(host, pattern) for host in spellings)
-        and rule.signin in ("", endpoint.signin)
-        and rule.connector_id in (None, endpoint.connector_id)
+    return _is_about(rule, endpoint) and host_matches(rule.host, url)
+
+
+def _is_about(rule: PolicyRule, endpoint: Endpoint) -> bool:
+    return rule.signin in ("", endpoint.signin) and rule.connector_id in (
+        None,
+        endpoint.connector_id,
     )

@@ -48,7 +48,14 @@ class Target:
         )
         network = snapshot.get(rules.load)
         login = Login(
-            method, endpoint.connector_id, endpoint.url, network, options, secrets, bool(webhook)
+            method,
+            endpoint.connector_id,
+            endpoint.url,
+            network,
+            options,
+            secrets,
+            bool(webhook),
+            policy.blocked_hosts(snapshot, endpoint),
         )
         needs_privacy = method.id != "none" and not endpoint.allow_http
         return cls(login, endpoint.transport, endpoint.timeout, webhook, needs_privacy)

@@ -1,19 +1,17 @@
 """Tests and discovery. A task carries only an id, and hands the waiting to the event loop."""
 
-from collections.abc import Callable
 from datetime import timedelta
-from functools import partial
 
 from celery import shared_task
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from connectors import discovery, jsontext, loop, results, signin, text
+from connectors import discovery, guides, jsontext, loop, results, signin, text
 from connectors.discovery import Found
 from connectors.failures import Failure
 from connectors.invocation import Invocation, Outcome
-from connectors.models import Connection, Connector, Discovery, Draft
+from connectors.models import Connection, Connector, Discovery, Draft, Version
 from connectors.signin.base import Secrets
 from connectors.tools import Tool
 from connectors.vault import store
@@ -33,7 +31,14 @@ def test_draft(draft_id: str) -> None:
     if draft.webhook:
         _send_test(draft, secrets)
     else:
-        _look(discovery.prepare(draft, secrets, draft.author_id), partial(_finish_test, draft))
+        loop.spawn(_test_server(draft, discovery.prepare(draft, secrets, draft.author_id)))
+
+
+async def _test_server(draft: Draft, look: discovery.Look) -> None:
+    found = await look()
+    await loop.in_thread(_finish_test, draft, found)
+    if draft.guide_request is not None and found.listing is not None:
+        await guides.write(draft, found.listing)
 
 
 def _send_test(draft: Draft, secrets: Secrets) -> None:
@@ -88,18 +93,17 @@ def discover(connector_id: str) -> None:
     if (connector := Connector.objects.filter(pk=connector_id).first()) is None:
         return
     version = connector.latest
-    connected = Connection.objects.filter(binding=signin.personal_binding(version), lapsed=False)
+    connected = Connection.objects.filter(
+        binding=signin.personal_binding(version), lapsed=False, person__is_active=True
+    )
     first = connected.order_by("created_at").values_list("person", flat=True).first()
     try:
         look = discovery.prepare(version, store.get(version.secret_name), first)
     except Failure as failure:
         discovery.record(version, Found(failure=failure))
     else:
-        _look(look, partial(discovery.record, version))
+        loop.spawn(_look_and_record(version, look))
 
 
-def _look(look: discovery.Look, keep: Callable[[Found], None]) -> None:
-    async def look_and_keep() -> None:
-        await loop.in_thread(keep, await look())
-
-    loop.spawn(look_and_keep())
+async def _look_and_record(version: Version, look: discovery.Look) -> None:
+    await loop.in_thread(discovery.record, version, await look())

@@ -32,7 +32,7 @@ class Tool:
     @property
     def key(self) -> str:
         """Stands for the name where only plain characters are safe."""
-        return hashlib.sha256(self.name.encode()).hexdigest()[:16]
+        return key_of(self.name)
 
     @property
     def read_only(self) -> bool:
@@ -57,6 +57,10 @@ class Tool:
         if cleaned == name and len(name) <= MAX_NAME_LENGTH:
             return name
         return f"{cleaned[: MAX_NAME_LENGTH - 11]}_{self.key[:10]}"
+
+
+def key_of(name: str) -> str:
+    return hashlib.sha256(name.encode()).hexdigest()[:16]
 
 
 def _hint(definition: dict[str, Any], name: str) -> Any:

@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.contrib.admin import apps as admin_apps
 
 
 class StudioConfig(AppConfig):
@@ -6,3 +7,8 @@ class StudioConfig(AppConfig):
 
     def ready(self) -> None:
         import studio.celery  # noqa: F401  (binds every shared task to our app)
+
+
+class SiteConfig(admin_apps.AdminConfig):
+    default = False
+    default_site = "studio.site.Site"

@@ -18,7 +18,12 @@ api = ApiHandler()
 async def application(scope: Any, receive: Any, send: Any) -> None:
     if scope["type"] == "lifespan":
         await _lifespan(receive, send)
-    elif scope["path"].startswith("/api/") or scope["path"] in ("/mcp", "/mcp/"):
+    elif scope["path"].startswith("/api/") or scope["path"] in (
+        "/mcp",
+        "/mcp/",
+        "/docs/mcp",
+        "/docs/mcp/",
+    ):
         await api(scope, receive, send)
     else:
         await pages(scope, receive, send)

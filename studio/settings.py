@@ -1,5 +1,6 @@
 """Settings. Everything that differs between deployments comes from the environment."""
 
+import re
 import secrets
 import sys
 from pathlib import Path
@@ -29,6 +30,10 @@ STUDIO_ENCRYPTION_KEY: str = env.str("STUDIO_ENCRYPTION_KEY", "")
 STUDIO_ENCRYPTION_KEY_FILE = home.folder() / "encryption.key"
 if not STUDIO_ENCRYPTION_KEY:
     home.kept_value(STUDIO_ENCRYPTION_KEY_FILE.name, lambda: Fernet.generate_key().decode())
+elif not re.fullmatch(r"([\s,]*[\w+/-]{43}=)+[\s,]*", STUDIO_ENCRYPTION_KEY, re.ASCII):
+    raise ImproperlyConfigured(
+        "STUDIO_ENCRYPTION_KEY must be keys from `openssl rand -base64 32`, with commas between."
+    )
 STUDIO_SECRET_STORE: str = env.str("STUDIO_SECRET_STORE", "") or "database"
 if STUDIO_SECRET_STORE not in ("database", "aws"):
     raise ImproperlyConfigured("STUDIO_SECRET_STORE must be database or aws.")
@@ -74,6 +79,14 @@ STUDIO_OWN_HOSTS: list[str] = [
     if host and not host.startswith("/")
 ]
 
+# The model for the playground and for guides: any OpenAI-compatible endpoint.
+STUDIO_MODEL: str = env.str("STUDIO_MODEL", "")
+STUDIO_MODEL_URL: str = env.str("STUDIO_MODEL_URL", "") or "https://api.openai.com/v1"
+STUDIO_MODEL_KEY: str = env.str("STUDIO_MODEL_KEY", "")
+
+# A connector with the manual's address is answered by this ASGI application, without a socket.
+STUDIO_MANUAL_APPLICATION = "studio.asgi.api"
+
 # Limits
 
 STUDIO_REQUEST_SECONDS: int = env.int("STUDIO_REQUEST_SECONDS", 30)
@@ -82,6 +95,8 @@ STUDIO_APPROVAL_SECONDS: int = env.int("STUDIO_APPROVAL_SECONDS", 30 * 60)
 # Below the 60 s after which common MCP clients give up on a request.
 STUDIO_HOLD_SECONDS: float = env.float("STUDIO_HOLD_SECONDS", 45)
 STUDIO_MAX_INLINE_CHARACTERS: int = env.int("STUDIO_MAX_INLINE_CHARACTERS", 24_000)
+STUDIO_MODEL_SECONDS: int = env.int("STUDIO_MODEL_SECONDS", 120)
+STUDIO_MAX_MODEL_TURNS: int = env.int("STUDIO_MAX_MODEL_TURNS", 10)
 STUDIO_MAX_CREDENTIALS: int = env.int("STUDIO_MAX_CREDENTIALS", 12)
 STUDIO_MAX_ENABLED_TOOLS: int = env.int("STUDIO_MAX_ENABLED_TOOLS", 64)
 STUDIO_MAX_LISTED_TOOLS: int = env.int("STUDIO_MAX_LISTED_TOOLS", 5000)
@@ -99,11 +114,12 @@ INSTALLED_APPS = [
     "studio.accounts",
     "studio.agents",
     "studio.calls",
+    "studio.playground",
     "approvals",
     "connectors",
     "connectors.egress",
     "connectors.vault",
-    "django.contrib.admin",
+    "studio.apps.SiteConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
@@ -226,11 +242,17 @@ CELERY_WORKER_CONCURRENCY = 4
 CELERY_WORKER_PREFETCH_MULTIPLIER = 0
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
-CELERY_IMPORTS = ["studio.calls.tasks", "connectors.tasks", "connectors.connections.tasks"]
+CELERY_IMPORTS = [
+    "studio.playground.tasks",
+    "studio.calls.tasks",
+    "connectors.tasks",
+    "connectors.connections.tasks",
+]
 CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds, "options": {"expires": 30}}
     for task, seconds in {
         "studio.calls.tasks.sweep": 2,
+        "studio.playground.tasks.sweep": 5,
         "connectors.tasks.sweep": 3,
         "connectors.connections.tasks.sweep": 5,
     }.items()

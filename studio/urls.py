@@ -10,6 +10,8 @@ urlpatterns = [
     path("", include("studio.accounts.urls")),
     path("inbox/", include("approvals.urls")),
     path("connections/", include("connectors.connections.urls")),
+    path("runs/", include("studio.runs.urls")),
+    path("playground/", include("studio.playground.urls")),
     path("files/<uuid:call_id>/", downloads.for_person, name="file"),
     path("admin/login/", RedirectView.as_view(pattern_name="login", query_string=True)),
     path("admin/", admin.site.urls),

@@ -16,6 +16,7 @@ from hypothesis import settings as hypothesis
 from studio.accounts.actions import make_staff
 from studio.database import migrate_if_needed
 from tests.support.aws import Aws
+from tests.support.model import Model
 from tests.support.ports import EXEMPT
 from tests.support.processes import Process
 from tests.support.upstream import Host, SseServer
@@ -119,6 +120,13 @@ def aws(host):
     ).wait_for("Running on"):
         host.servers["aws"] = Aws(f"http://127.0.0.1:{EXEMPT['moto']}")
         yield host.servers["aws"]
+
+
+@pytest.fixture
+def model(host):
+    host.servers["model"] = Model()
+    yield host.servers["model"]
+    del host.servers["model"]
 
 
 @pytest.fixture

@@ -28,6 +28,9 @@ os.environ |= {
     "STUDIO_MICROSOFT_AUTHORITY": f"http://127.0.0.1:{ports.EXEMPT['mock']}",
     "DJANGO_ALLOW_ASYNC_UNSAFE": "1",  # Playwright runs an event loop in the tests' thread.
     "STUDIO_HOLD_SECONDS": "3",
+    "STUDIO_MODEL": "scripted",
+    "STUDIO_MODEL_KEY": "canary-model-key",
+    "STUDIO_MODEL_URL": f"http://127.0.0.1:{ports.EXEMPT['mock']}/model/v1",
     "STUDIO_HOME": _folder.name,
     "STUDIO_URL": f"http://127.0.0.1:{PORT}",
     "STUDIO_DEV_UPSTREAMS": ",".join(f"127.0.0.1:{port}" for port in ports.EXEMPT.values()),

@@ -17,20 +17,11 @@ class ConnectorAdmin(admin.ModelAdmin):
     search_fields = ["name", "slug"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Connector]:
-        rows = super().get_queryset(request).select_related("current", "discovery")
-        return rows.defer("current__tools_json", "discovery__listing_json")
+        return Connector.objects.with_health()
 
     @admin.display
     def state(self, connector: Connector) -> str:
-        if not connector.enabled:
-            tone, label = "plain", "Switched off"
-        elif connector.discovery.error_code:
-            tone, label = "bad", connector.discovery.error_code.replace("_", " ").capitalize()
-        elif not connector.tools_reviewed:
-            tone, label = "warn", "Tools not reviewed"
-        else:
-            tone, label = "good", "Ready"
-        return format_html('<span class="badge {}">{}</span>', tone, label)
+        return format_html('<span class="badge {}">{}</span>', *connector.health)
 
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any
@@ -43,6 +34,8 @@ class ConnectorAdmin(admin.ModelAdmin):
             ("test/<uuid:draft_id>/", setup.TestOutcome, "outcome"),
             ("<uuid:connector_id>/test/", setup.StartTest, "test"),
             ("<uuid:connector_id>/test/<uuid:draft_id>/", setup.TestOutcome, "outcome"),
+            ("guide/<uuid:draft_id>/", setup.GuideSoFar, "guide"),
+            ("<uuid:connector_id>/guide/<uuid:draft_id>/", setup.GuideSoFar, "guide"),
             ("role/", setup.RoleSetup, "role"),
             ("<uuid:connector_id>/role/", setup.RoleSetup, "role"),
             ("<uuid:connector_id>/switch/", setup.Switch, "switch"),

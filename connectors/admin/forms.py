@@ -38,6 +38,10 @@ def messages_of(error: EntryError) -> list[str]:
     )
 
 
+def _slug_of(typed: str, name: str) -> str:
+    return typed or slugify(name)[:40].strip("-_")
+
+
 def _future_id(posted: QueryDict) -> UUID:
     """A new connector has its id from when the page opens, for its External ID and its tester's
     account. It is signed, so that nobody can choose that of another."""
@@ -107,9 +111,23 @@ class EndpointForm(forms.Form):
     def future_id(self) -> str:
         return _ids.sign(str(self.connector.pk))
 
-    def test_request(self) -> dict[str, str]:
-        """What a test sends, as columns of a `Draft`, if it is more than a listing of tools."""
-        return {}
+    def test_request(self) -> dict[str, Any]:
+        """What a test is to do besides listing the tools, as columns of a `Draft`."""
+        if "enrich" not in self.posted:
+            return {}
+        about: dict[str, Any] = {
+            key: self.posted.get(key, "").replace("\0", "") for key in ("name", "description")
+        }
+        # The sentence that staff wrote. What follows it came from an earlier draft.
+        about["guide"] = (
+            self.posted.get("guide", "").replace("\0", "").strip().partition("\n")[0].strip()
+        )
+        about["slug"] = self.connector.slug or _slug_of(
+            self.posted.get("slug", "").replace("\0", ""), about["name"]
+        )
+        off = set(self.posted.getlist("shown")) - set(self.posted.getlist("enabled"))
+        about["off"] = sorted(filter(str.isalnum, off))
+        return {"guide_request": about}
 
 
 class SetupForm(EndpointForm):
@@ -144,7 +162,7 @@ class SetupForm(EndpointForm):
     def clean_slug(self) -> str:
         slug = self.cleaned_data["slug"]
         if self.is_new and (slug or "name" in self.cleaned_data):
-            slug = slug or slugify(self.cleaned_data["name"])[:40].strip("-_")
+            slug = _slug_of(slug, self.cleaned_data.get("name", ""))
             validate_connector_slug(slug)
             if Connector.objects.filter(slug=slug).exists():
                 raise forms.ValidationError(f"Another connector has the slug {slug}.")

@@ -104,6 +104,8 @@ class Page(SetupView):
             )
         proposed, findings = form.proposed, None
         if not self.is_webhook:
+            if current is None:
+                self._require_accepted_guide(connector.pk)
             findings = self._findings(form)
             chosen = switches.chosen(current, findings, request.POST)
             proposed = proposed.propose(chosen, presets={} if chosen else proposed.presets)
@@ -133,6 +135,18 @@ class Page(SetupView):
             self.admin.log_change(request, connector, "Saved without a new version.")
             messages.success(request, f"Saved. Nothing needed a version after {current}.")
 
+    def _require_accepted_guide(self, connector_id: UUID) -> None:
+        passed = Draft.objects.filter(
+            connector_id=connector_id, error_code="", checked_at__isnull=False
+        )
+        with suppress(ValidationError):  # Not an id.
+            if passed.filter(
+                pk=self.request.POST.get("accepted_guide", ""), guide_notes__isnull=False
+            ).exists():
+                return
+        if passed.exists():
+            raise ValidationError("The test passed, so enrich the guide in step 4 and accept it.")
+
     def _findings(self, form: SetupForm) -> Findings | None:
         """The page's own passed test of this URL, or else the last check of it."""
         passed = Draft.objects.filter(
@@ -153,15 +167,15 @@ class StartTest(SetupView):
         )
         if not form.is_valid():
             return self.problems(form)
+        proposed, secrets = form.proposed, form.secrets
+        if form.own_keys:  # For this test alone, so that a typo cannot replace a working key.
+            shared = proposed.signin_options | {"personal": False}
+            proposed, secrets = proposed.propose(signin_options=shared), form.own_keys
         try:
-            draft = actions.save_draft(
-                form.proposed, form.secrets, by=request.user, **form.test_request()
-            )
+            draft = actions.save_draft(proposed, secrets, by=request.user, **form.test_request())
         except ValidationError as error:
             form.add_error(None, error)
             return self.problems(form)
-        if form.own_keys:
-            connections.save_keys(draft, form.own_keys, by=request.user)
         tasks.test_draft.delay(str(draft.pk))
         return self.render("testing", form=form, outcome_url=self.url("outcome", draft.pk))
 
@@ -179,7 +193,19 @@ class TestOutcome(SetupView):
         is_ours = current and tested and not tested.tools and current.number == tested.number + 1
         if not (is_ours and current and current.saved_by is None):
             context["next_number"] = request.POST.get("next_number")
-        return self.render("tested", draft=draft, **context)
+        return self.render("tested", draft=draft, guide_url=self.url("guide", draft.pk), **context)
+
+
+class GuideSoFar(SetupView):
+    def post(self, request: HttpRequest, draft_id: UUID) -> HttpResponse:
+        draft = get_object_or_404(
+            Draft.objects.defer("listing_json"), pk=draft_id, author=request.user.pk
+        )
+        limit = settings.STUDIO_TEST_SECONDS + settings.STUDIO_MODEL_SECONDS + 10
+        is_lost = timezone.now() - draft.created_at > timedelta(seconds=limit)
+        return self.render(
+            "guide", draft=draft, is_lost=is_lost, guide_url=self.url("guide", draft.pk)
+        )
 
 
 class RoleSetup(SetupView):

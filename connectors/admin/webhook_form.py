@@ -57,7 +57,7 @@ class WebhookForm(SetupForm):
             raise forms.ValidationError({"parameters": messages_of(error)}) from None
         return data
 
-    def test_request(self) -> dict[str, str]:
+    def test_request(self) -> dict[str, Any]:
         arguments = {}
         for row in self._rows():
             name, sample = row["name"].strip(), row["sample"]

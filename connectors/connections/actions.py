@@ -116,7 +116,7 @@ def _check_same_provider(login: Login, token_endpoint: str) -> None:
     """The server names its provider, and must not be able to send our app's secret elsewhere."""
     if "client_secret" not in login.secrets:
         return
-    app = _digest(json.dumps(login.secrets, sort_keys=True))
+    app = _digest(json.dumps([login.url, login.secrets], sort_keys=True))
     name = f"connector/{login.connector_id}/provider/{app}"
     origin = str(urls.origin(token_endpoint))
     if not store.has(name):

@@ -34,7 +34,7 @@ def renew(connection_id: str, generation: int) -> None:
     row = Connection.objects.filter(pk=connection_id, generation=generation).first()
     if row is None:
         return
-    if login := _login_of(row):
+    if (row.person is None or row.person.is_active) and (login := _login_of(row)):
         loop.spawn(_renew(login, row), must_finish=True)
     else:  # Nothing uses it now. If something does again, the first call renews it.
         Connection.objects.filter(pk=row.pk).update(renew_at=None)

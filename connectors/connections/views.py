@@ -19,7 +19,7 @@ from yarl import URL
 from connectors import catalog
 from connectors.connections import actions
 from connectors.failures import Failure
-from connectors.models import Connection, Connector, Draft, Version
+from connectors.models import Connection, Connector, Discovery, Draft, Version
 from connectors.signin import rows
 
 
@@ -42,9 +42,13 @@ class Offer:
 @login_required
 def connections(request: HttpRequest) -> HttpResponse:
     mine = {row.binding: row for row in Connection.objects.filter(person=request.user.pk)}
+    unready = set(
+        Discovery.objects.filter(error_code="needs_credential").values_list("pk", flat=True)
+    )
     offers = [
         Offer(version, mine.pop(binding, None))
         for binding, version in catalog.personal_versions().items()
+        if version.connector_id not in unready
     ]
     names = Connector.objects.in_bulk([row.connector_id for row in mine.values()])
     unused = [(row, names.get(row.connector_id)) for row in mine.values()]
@@ -105,7 +109,8 @@ def callback(request: HttpRequest, provider: str = "") -> HttpResponse:
 @login_required
 def disconnect(request: HttpRequest, connection_id: UUID) -> HttpResponse:
     connection = get_object_or_404(Connection, pk=connection_id, person=request.user.pk)
-    actions.disconnect(connection, catalog.personal_versions().get(connection.binding))
+    version = catalog.personal_versions(even_if_off=True).get(connection.binding)
+    actions.disconnect(connection, version)
     messages.success(request, "Disconnected. Agents can no longer use it.")
     return redirect("connections")
 

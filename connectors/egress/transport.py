@@ -5,6 +5,7 @@ import time
 import aiohttp
 import httpx2
 from django.conf import settings
+from django.utils.module_loading import import_string
 from httpx_aiohttp.httpx2 import AiohttpTransport
 
 from connectors import failures
@@ -27,6 +28,7 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
 
     def __init__(self, url: str, rules: Rules, *, needs_privacy: bool) -> None:
         self.origin = urls.origin(url)
+        self._is_manual = urls.is_manual(url)
         self.guard = Guard(url, rules, needs_privacy=needs_privacy)
         self.host = str(self.guard.url.host)
         # aiohttp dials a literal address without asking the resolver.
@@ -58,6 +60,11 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
             raise failures.address_refused(
                 self.host, request.url.host, "it is not the connector's own origin"
             )
+        if self._is_manual and request.url.path.rstrip("/") == urls.MANUAL_PATH:
+            application = import_string(settings.STUDIO_MANUAL_APPLICATION)
+            response = await httpx2.ASGITransport(application).handle_async_request(request)
+            response.request = request
+            return response
         try:
             if self._proxied:
                 return await self._by_address(request, self._proxied)

@@ -4,6 +4,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from yarl import URL
 
+MANUAL_PATH = "/docs/mcp"
 SECRET_PARAMETERS = {"accesstoken", "apikey", "clientsecret", "password", "secret", "token"}
 
 
@@ -37,3 +38,7 @@ def is_exempt(text: str) -> bool:
 def is_private_enough(text: str) -> bool:
     """For tokens and signatures, which only ever travel over https."""
     return URL(text).scheme == "https" or is_exempt(text)
+
+
+def is_manual(text: str) -> bool:
+    return text.removesuffix("/") == settings.STUDIO_URL + MANUAL_PATH

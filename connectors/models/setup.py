@@ -29,6 +29,13 @@ def validate_connector_slug(slug: str) -> None:
         raise ValidationError("Studio's built-in tools use this slug. Choose another.")
 
 
+class ConnectorQuerySet(models.QuerySet["Connector"]):
+    def with_health(self) -> "ConnectorQuerySet":
+        """All that `health` needs, in one query and without the long columns."""
+        rows = self.select_related("current", "discovery")
+        return rows.defer("current__tools_json", "current__guide", "discovery__listing_json")
+
+
 class Connector(models.Model):
     class Kind(models.TextChoices):
         MCP = "mcp", "MCP server"
@@ -44,11 +51,24 @@ class Connector(models.Model):
     tools_reviewed = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
+    objects = ConnectorQuerySet.as_manager()
+
     class Meta:
         ordering = ["name"]
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def health(self) -> tuple[str, str]:
+        """A badge's tone and label."""
+        if not self.enabled:
+            return "plain", "Switched off"
+        if code := self.discovery.error_code:
+            return "bad", "Needs a credential" if code == "needs_credential" else code.replace(
+                "_", " "
+            ).capitalize()
+        return ("good", "Ready") if self.tools_reviewed else ("warn", "Tools not reviewed")
 
     @property
     def is_webhook(self) -> bool:
@@ -115,6 +135,7 @@ class Version(Endpoint):
     tools_json = models.TextField(default="[]")
     # Switches that a file set before the server's tools were known, by tool name.
     presets = models.JSONField(default=dict)
+    enabled_tools = models.JSONField(default=list)  # Their names, for pages that list many.
     note = models.CharField(max_length=200, blank=True)
     saved_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
@@ -192,6 +213,10 @@ class Draft(Endpoint, Findings):
     tool_json = models.TextField(blank=True)  # For a webhook: what to send, and what came back.
     arguments_json = models.TextField(blank=True)
     reply = models.TextField(blank=True)
+    # For a guide: what to write it from, the text so far, and what to tell its reader.
+    guide_request = models.JSONField(null=True)
+    guide = models.TextField(blank=True)
+    guide_notes = models.JSONField(null=True)  # Null until the guide is finished.
 
     class Meta:
         default_permissions = ()

@@ -87,7 +87,10 @@ class AwsIam(FieldsMethod):
     )
 
     def refused_hint(self, options: Options, url: str) -> str:
-        return "Role setup, on the connector's page, has a policy that grants it."
+        return (
+            "Role setup, on the connector's page, has a policy that grants it. AWS gives the same "
+            "answer to a wrong region or signing service."
+        )
 
     def renews(self, options: Options) -> bool:
         return True

@@ -38,6 +38,10 @@ class Grant:
     def is_fresh(self) -> bool:
         return time.time() < self.due_at(share=0.1, most=30)
 
+    @property
+    def is_expired(self) -> bool:
+        return time.time() >= self.due_at(share=0, most=0)
+
 
 @dataclass(frozen=True)
 class Login:
@@ -50,6 +54,7 @@ class Login:
     options: Options = field(hash=False)
     secrets: Secrets = field(hash=False, repr=False)
     is_webhook: bool = False
+    blocked_hosts: tuple[tuple[str, str], ...] = ()
 
     @cached_property
     def is_personal(self) -> bool:

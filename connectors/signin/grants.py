@@ -40,10 +40,16 @@ async def usable(login: Login, connection_id: UUID | None, *, not_this: int | No
         assert held.row
         if held.grant and held.grant.is_fresh and held.generation != not_this:
             return held
-        if held.row.failure and held.row.failed_at and held.row.failed_at >= asked_at:
-            raise Failure(*held.row.failure)  # The renewal that we waited for.
-        if await loop.in_thread(_take_lease, held.row):
-            return await _renew(login, held.row, held.grant)
+        try:
+            if held.row.failure and held.row.failed_at and held.row.failed_at >= asked_at:
+                raise Failure(*held.row.failure)  # The renewal that we waited for.
+            if await loop.in_thread(_take_lease, held.row):
+                return await _renew(login, held.row, held.grant)
+        except Failure as failure:
+            is_outage = failure.code in ("no_token", "timeout", "unreachable")
+            if is_outage and not_this is None and held.grant and not held.grant.is_expired:
+                return held
+            raise
         await asyncio.sleep(0.05)
 
 

@@ -35,7 +35,7 @@ class OAuth(AccountMethod):
         options["registered"] |= bool(entered) or (
             "client_id" in entry and "registered" not in entry
         )
-        had_secret = bool(stored and stored["has_secret"]) and "client_id" not in entered
+        had_secret = bool(stored and stored["has_secret"])
         # A Library file names the secret and leaves it blank. A form always has the field.
         named = "client_secret" in entry and entry.get("registered") is None
         options["has_secret"] = options["registered"] and (

@@ -11,7 +11,8 @@ from django.conf import settings
 from mcp.client import oauth
 from yarl import URL
 
-from connectors import failures, text
+from connectors import failures, policy, text
+from connectors.egress import urls
 from connectors.egress.transport import AnyOrigin
 from connectors.failures import Failure
 from connectors.signin.base import Grant, Login
@@ -80,6 +81,11 @@ async def discover(login: Login, scopes: list[str] | None) -> Provider:
 
 async def begin(login: Login, provider: Provider) -> tuple[str, str, str]:
     """Where to send the person, the `state` that they will come back with, and what to keep."""
+    # The browser goes there, not Studio, so the network guard never sees this address.
+    _check_policy(login, page := provider.authorization_endpoint or provider.token_endpoint)
+    if not urls.is_private_enough(page):
+        raise failures.address_refused(str(URL(page).host), "plain http", "signing in needs https")
+    _check_policy(login, provider.token_endpoint)
     context, discovery = _context(login, provider), _discovery(provider)
     with _translated(login, while_discovering=True):
         client = await steps.get_client(context, discovery, provider.scopes)
@@ -109,8 +115,8 @@ async def refresh(login: Login, previous: Grant) -> Grant:
 
 async def revoke(login: Login, grant: Grant) -> None:
     """As a courtesy. Studio forgets the token whatever the provider says."""
-    provider, kept = _restore(login, grant.state)
     with suppress(oauth.OAuthError, Failure):
+        provider, kept = _restore(login, grant.state)
         await steps.revoke(_context(login, provider), oauth.Tokens.model_validate_json(kept))
 
 
@@ -177,6 +183,17 @@ def _context(
             "token_params": provider.token_params | no_resource,
             "authorization_params": provider.authorization_params | no_resource,
         }
+
+    async def check(request: httpx2.Request) -> None:
+        _check_policy(login, url := str(request.url))
+        # The provider's metadata can put any endpoint anywhere, and each is sent the app's secret.
+        if (
+            provider
+            and provider.client_secret
+            and urls.origin(url) != urls.origin(provider.token_endpoint)
+        ):
+            raise failures.needs_credential("The client secret goes only to the token's host.")
+
     return oauth.StepContext(
         server_url=login.url,
         # The guard is what insists on https.
@@ -188,10 +205,16 @@ def _context(
         if settings.STUDIO_URL.startswith("https:")
         else None,
         http_client_factory=lambda: httpx2.AsyncClient(
-            transport=AnyOrigin(login.rules), trust_env=False
+            transport=AnyOrigin(login.rules), trust_env=False, event_hooks={"request": [check]}
         ),
         challenge=challenge,
     )
+
+
+def _check_policy(login: Login, url: str) -> None:
+    for pattern, reason in login.blocked_hosts:
+        if policy.host_matches(pattern, url):
+            raise policy.failure(reason)
 
 
 @contextmanager

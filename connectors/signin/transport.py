@@ -1,6 +1,7 @@
 """Signing each request to a server, for MCP sessions and webhooks alike."""
 
 import asyncio
+import time
 from collections import deque
 from uuid import UUID
 
@@ -15,6 +16,7 @@ from connectors.signin.grants import Held
 from connectors.target import Target
 from connectors.vault.masking import Masker
 
+BACK_OFF_SECONDS = 5
 AFTER_SIGNING = "studio.after_signing"  # A request extension: called with the signed request.
 
 
@@ -31,6 +33,7 @@ class SignedTransport(GuardedTransport):
         self._recent: deque[Grant] = deque(maxlen=4)  # A slow answer can quote an older token.
         self.masker = Masker(self._fixed_secrets)
         self._held: Held | None = None
+        self._renews_after = 0.0
         self._fetching: asyncio.Future[Held | Failure] | None = None
         if not (self.login.is_personal or self.login.method.renews(self.login.options)):
             self._held = Held(Grant(self.login.secrets))
@@ -52,9 +55,12 @@ class SignedTransport(GuardedTransport):
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         held = await self.sign_in()
         response = await self._send(request, held)
-        if response.status_code == 401 and self.login.method.renews(self.login.options):
+        may_renew = response.status_code == 401 and time.monotonic() >= self._renews_after
+        if may_renew and self.login.method.renews(self.login.options):
             await response.aclose()  # The server did not run it, so even a write may go again.
             response = await self._send(request, await self.sign_in(rejected=held))
+            if response.status_code == 401:  # New tokens do not help, so spare the provider.
+                self._renews_after = time.monotonic() + BACK_OFF_SECONDS
         return response
 
     async def _send(self, request: httpx2.Request, held: Held) -> httpx2.Response:

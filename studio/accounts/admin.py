@@ -12,10 +12,6 @@ from studio.accounts.models import Organisation, Person, PersonalToken
 
 SECRET_ACTIONS = ("reveal", "rotate")
 
-admin.site.site_header = admin.site.site_title = "Connector Studio"
-admin.site.index_title = "Set-up"
-admin.site.site_url = None
-
 
 @admin.register(Person)
 class PersonAdmin(UserAdmin):

@@ -5,47 +5,62 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import F, QuerySet
+from django.db.models.signals import post_save
 from django.dispatch import receiver
 
+from connectors import revision
 from connectors.actions import find_users, first_tools_found
 from connectors.models import Connector, Version
 from studio.accounts.models import Person
-from studio.agents.models import Agent, Attachment, Deployment, Key, Pin
+from studio.agents import plans, toolset
+from studio.agents.models import Agent, Attachment, Deployment, Key, Pin, Plan
+from studio.agents.toolset import Pins
+from studio.refusal import Refusal
 
-Pins = dict[UUID, list[str] | None]  # The tools that the agent gets, by version.
+Wanted = dict[Connector, list[str] | None]
+
+
+def check_attachments(plan: Plan | None, wanted: Wanted) -> None:
+    """Raises a Refusal if they are more than the plan allows."""
+    _check(
+        plan,
+        {
+            connector.current_id: tools
+            for connector, tools in wanted.items()
+            if connector.current_id
+        },
+    )
 
 
 @transaction.atomic
-def attach(agent: Agent, wanted: dict[Connector, list[str] | None]) -> bool:
+def attach(agent: Agent, wanted: Wanted) -> bool:
     """Make these the agent's connectors, and say whether that changed anything."""
-    attached = agent.attachments.select_related("connector")
-    if {attachment.connector: attachment.tools for attachment in attached} == wanted:
+    if dict(agent.attachments.values_list("connector", "tools")) == {
+        c.pk: t for c, t in wanted.items()
+    }:
         return False
+    check_attachments(agent.plan, wanted)
     agent.attachments.all().delete()
     Attachment.objects.bulk_create(
         Attachment(agent=agent, connector=connector, tools=tools)
         for connector, tools in wanted.items()
     )
+    revision.advance()  # For the playground.
     return True
 
 
 @transaction.atomic
-def deploy(agent: Agent, *, by: Person | None) -> Deployment | None:
-    """Pin the newest version of each attached connector. None means that it already was."""
+def deploy(agent: Agent, *, by: Person | None, like: Deployment | None = None) -> Deployment | None:
+    """Pin the newest version of each attached connector, or roll back to be `like` an earlier
+    deployment. None means that nothing had to change. Raises a Refusal over the plan's limit."""
     locked = Agent.objects.select_for_update(no_key=True).get(pk=agent.pk)
-    wanted = newest_pins(locked)
-    if wanted == deployed_pins(locked):
+    wanted = toolset.deployed_pins(like.pk) if like else toolset.newest_pins(locked.pk)
+    _check(locked.plan, wanted)
+    current = locked.deployment
+    if current and not current.paused and wanted == toolset.deployed_pins(current.pk):
         return None
-    agent.deployment = _deploy(locked, wanted, by)
+    agent.deployment = _deploy(locked, wanted, by, f"Like {like}" if like else "")
     return agent.deployment
-
-
-def newest_pins(agent: Agent) -> Pins:
-    return dict(agent.attachments.values_list("connector__current", "tools"))
-
-
-def deployed_pins(agent: Agent) -> Pins | None:
-    return dict(agent.deployment.pins.values_list("version", "tools")) if agent.deployment else None
 
 
 def issue_key(
@@ -56,9 +71,27 @@ def issue_key(
     return key.issue()
 
 
-def _deploy(agent: Agent, pins: Pins, by: Person | None) -> Deployment:
+def playground_key(agent: Agent, person: Person) -> Key:
+    """Its secret is thrown away, so it works only from inside Studio."""
+    key = Key.objects.filter(agent=agent, person=person, for_playground=True).first()
+    if key is None:
+        key = Key(agent=agent, person=person, for_playground=True, label="Playground")
+        key.issue()
+    return key
+
+
+def _check(plan: Plan | None, pins: Pins) -> None:
+    if plan:
+        plans.enforce(plan, toolset.of(revision.current(), pins))
+
+
+def _deploy(
+    agent: Agent, pins: Pins, by: Person | None, note: str, paused: bool = False
+) -> Deployment:
     number = agent.deployment.number + 1 if agent.deployment else 1
-    deployment = Deployment.objects.create(agent=agent, number=number, deployed_by=by)
+    deployment = Deployment.objects.create(
+        agent=agent, number=number, deployed_by=by, note=note, paused=paused
+    )
     Pin.objects.bulk_create(
         Pin(deployment=deployment, version_id=version_id, tools=tools)
         for version_id, tools in pins.items()
@@ -68,14 +101,34 @@ def _deploy(agent: Agent, pins: Pins, by: Person | None) -> Deployment:
     return deployment
 
 
+@receiver(post_save, sender=Agent)
+@receiver(post_save, sender=Plan)
+def _pause_those_over_the_limit(instance: Agent | Plan, **_: Any) -> None:
+    agents = (
+        instance.agents.all()
+        if isinstance(instance, Plan)
+        else Agent.objects.filter(pk=instance.pk)
+    )
+    for agent in agents.filter(plan__isnull=False, deployment__paused=False):
+        try:
+            _check(agent.plan, toolset.deployed_pins(agent.deployment_id))
+        except Refusal:
+            Deployment.objects.filter(pk=agent.deployment_id or 0).update(paused=True)
+            revision.advance()
+
+
 @receiver(first_tools_found)
 def _move_agents(version: Version, **_: Any) -> None:
     """Only this pin moves. Other changes to the agent still wait for Deploy."""
     earlier = set(version.connector.versions.values_list("pk", flat=True))
     using = Agent.objects.filter(deployment__pins__version__in=earlier).values("pk")
     for agent in Agent.objects.select_for_update(no_key=True).filter(pk__in=using):
-        pins = deployed_pins(agent) or {}
-        _deploy(agent, {version.pk if pk in earlier else pk: t for pk, t in pins.items()}, None)
+        pins = {
+            version.pk if pk in earlier else pk: t
+            for pk, t in toolset.deployed_pins(agent.deployment_id).items()
+        }
+        paused = bool(agent.deployment and agent.deployment.paused)
+        _deploy(agent, pins, None, f"First tools of {version.connector}", paused)
 
 
 @receiver(find_users)

@@ -1,7 +1,6 @@
-import hashlib
 from typing import Any
+from uuid import UUID
 
-from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
@@ -10,88 +9,39 @@ from django.urls import URLPattern, path
 from django.views.decorators.http import require_POST
 
 from connectors.models import Connector
-from studio.accounts.models import Person
-from studio.agents import actions, snippets
-from studio.agents.models import Agent, Key, Pin
+from studio.agents import actions, palette, snippets, toolset
+from studio.agents.forms import AgentForm, KeyForm
+from studio.agents.models import Agent, Pin, Plan
+from studio.refusal import Refusal
 
-
-class ConnectorChoices(forms.ModelMultipleChoiceField):
-    def label_from_instance(self, obj: Any) -> str:
-        return f"{obj.name} ({obj.slug})"
-
-
-class AgentForm(forms.ModelForm):
-    connectors = ConnectorChoices(
-        Connector.objects.all(),
-        required=False,
-        widget=forms.CheckboxSelectMultiple,
-        help_text="The agent's keys get a change here when you deploy.",
-    )
-    opened_as = forms.CharField(widget=forms.HiddenInput, required=False)
-
-    class Meta:
-        model = Agent
-        fields = ["name", "slug", "connectors", "owner", "approvers", "rate_limit", "enabled"]
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        attachments = self.instance.attachments.all() if self.instance.pk else []
-        self.attached = {attachment.connector_id: attachment.tools for attachment in attachments}
-        self.initial["connectors"] = sorted(self.attached)
-        stored = repr([self.initial.get(name) for name in self.Meta.fields])
-        self.initial["opened_as"] = hashlib.sha256(stored.encode()).hexdigest()
-
-    def clean(self) -> None:
-        # Otherwise an old tab could switch the agent back on, or bring back an approver.
-        if self.instance.pk and self.cleaned_data.get("opened_as") != self.initial["opened_as"]:
-            raise forms.ValidationError(
-                "This agent was changed after you opened the page. Open it again."
-            )
-        super().clean()
-
-
-class KeyForm(forms.ModelForm):
-    prefix = "key"
-
-    class Meta:
-        model = Key
-        fields = ["label", "person", "may_name_person"]
-        labels = {"may_name_person": "May start runs for any person"}
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.fields["person"] = forms.ModelChoiceField(
-            Person.objects.filter(is_active=True),
-            label="Acts for",
-            required=False,
-            empty_label="Nobody",
-        )
+admin.site.register(
+    Plan, list_display=["name", "slug", "max_tools"], prepopulated_fields={"slug": ["name"]}
+)
 
 
 @admin.register(Agent)
 class AgentAdmin(admin.ModelAdmin):
     form = AgentForm
     change_form_template = "agents/agent.html"
-    list_display = ["name", "slug", "owner", "deployment", "enabled"]
-    list_select_related = ["owner", "deployment"]
+    fields = [*AgentForm.Meta.fields, "opened_as"]
+    list_display = ["name", "slug", "owner", "plan", "deployment", "enabled"]
+    list_select_related = ["owner", "plan", "deployment"]
     search_fields = ["name", "slug"]
     prepopulated_fields = {"slug": ["name"]}
     filter_horizontal = ["approvers"]
     view_on_site = False
 
     def get_fields(self, request: HttpRequest, obj: Agent | None = None) -> Any:
-        # A read-only form can show only what is on the model. The deployment lists connectors.
-        if obj and not self.has_change_permission(request, obj):
-            return [name for name in AgentForm.Meta.fields if name != "connectors"]
-        return [*AgentForm.Meta.fields, "opened_as"]
+        # A read-only form can show only what is on the model.
+        read_only = obj and not self.has_change_permission(request, obj)
+        return AgentForm.Meta.fields if read_only else self.fields
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         return {"owner": request.user.pk, **super().get_changeform_initial_data(request)}
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
-        agent, chosen = form.instance, form.cleaned_data["connectors"]
-        actions.attach(agent, {connector: form.attached.get(connector.pk) for connector in chosen})
+        actions.attach(agent := form.instance, form.wanted)
         if "_deploy" in request.POST and (deployment := actions.deploy(agent, by=request.user)):  # type: ignore[arg-type]
             self.log_change(request, agent, f"{deployment}.")
 
@@ -104,6 +54,8 @@ class AgentAdmin(admin.ModelAdmin):
         return self._deployed(request, obj) or super().response_change(request, obj)
 
     def _deployed(self, request: HttpRequest, agent: Agent) -> HttpResponse | None:
+        if "_playground" in request.POST:
+            return redirect("playground", agent.pk)
         if "_deploy" not in request.POST:
             return None
         messages.success(request, f"{agent} is deployed with the newest version of each connector.")
@@ -112,29 +64,68 @@ class AgentAdmin(admin.ModelAdmin):
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> Any:
+        context["palette"] = palette.items(context["adminform"].form.chosen)
+        context["limits"] = dict(Plan.objects.values_list("pk", "max_tools"))
         if agent := context["original"]:
             pins = agent.deployment.pins.all() if agent.deployment else Pin.objects.none()
             context |= {
                 "pins": pins.select_related("version__connector__current").defer(
                     "version__tools_json", "version__connector__current__tools_json"
                 ),
-                "undeployed_changes": actions.newest_pins(agent) != actions.deployed_pins(agent),
+                "undeployed_changes": toolset.newest_pins(agent.pk)
+                != toolset.deployed_pins(agent.deployment_id),
+                "deployments": agent.deployments.select_related("deployed_by").order_by("-number")[
+                    :20
+                ],
                 **_keys_context(agent, KeyForm()),
             }
         return super().render_change_form(request, context, *args, **kwargs)
 
     def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view(require_POST(self.keys))
-        return [path("<int:agent_id>/keys/", view, name="agent_keys"), *super().get_urls()]
+        view = self.admin_site.admin_view
+        return [
+            path("tools/<uuid:connector_id>/", view(self.tools), name="agent_tools"),
+            path("<int:agent_id>/keys/", view(require_POST(self.keys)), name="agent_keys"),
+            path(
+                "<int:agent_id>/rollback/", view(require_POST(self.rollback)), name="agent_rollback"
+            ),
+            *super().get_urls(),
+        ]
+
+    def tools(self, request: HttpRequest, connector_id: UUID) -> HttpResponse:
+        """The ticks for one connector, drawn only when someone opens them."""
+        if not (self.has_view_or_change_permission(request) or self.has_add_permission(request)):
+            raise PermissionDenied
+        version = get_object_or_404(Connector, pk=connector_id).latest
+        enabled = [tool for tool in version.tools if tool.enabled and not tool.gone]
+        return render(request, "agents/ticks.html", {"tools": enabled})
+
+    def rollback(self, request: HttpRequest, agent_id: int) -> HttpResponse:
+        agent = self._to_change(request, agent_id)
+        number = request.POST.get("number", "")
+        earlier = get_object_or_404(agent.deployments, number=number if number.isdecimal() else 0)
+        try:
+            actions.deploy(agent, by=request.user, like=earlier)  # type: ignore[arg-type]
+        except Refusal as refusal:
+            messages.error(request, refusal.message)
+        else:
+            self.log_change(request, agent, f"Rolled back to {earlier}.")
+            messages.success(
+                request, f"Rolled back to {earlier}. What has been switched off since stays off."
+            )
+        return redirect(agent)
+
+    def _to_change(self, request: HttpRequest, agent_id: int) -> Agent:
+        if not self.has_change_permission(request):
+            raise PermissionDenied
+        return get_object_or_404(Agent, pk=agent_id)
 
     def keys(self, request: HttpRequest, agent_id: int) -> HttpResponse:
         """Make or revoke a key. A new one is in this response and nowhere else."""
-        agent = get_object_or_404(Agent, pk=agent_id)
-        if not self.has_change_permission(request, agent):
-            raise PermissionDenied
+        agent = self._to_change(request, agent_id)
         form, secret = KeyForm(), None
         if (key_id := request.POST.get("revoke", "")).isdecimal():
-            key = get_object_or_404(agent.keys, pk=key_id)
+            key = get_object_or_404(agent.keys, for_playground=False, pk=key_id)
             key.revoke()
             self.log_change(request, agent, f"Revoked the key {key}.")
         elif (posted := KeyForm(request.POST)).is_valid():
@@ -147,7 +138,7 @@ class AgentAdmin(admin.ModelAdmin):
 
 
 def _keys_context(agent: Agent, form: KeyForm, secret: str | None = None) -> dict[str, Any]:
-    keys = agent.keys.select_related("person")
+    keys = agent.keys.filter(for_playground=False).select_related("person")
     return {
         "agent": agent,
         "keys": keys,

@@ -8,4 +8,4 @@ class AgentsConfig(AppConfig):
         from connectors import revision
         from studio.agents import actions  # noqa: F401  (has a signal receiver)
 
-        revision.watch("agents.Agent", "agents.Key")
+        revision.watch("agents.Agent", "agents.Key", "agents.Plan")

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from connectors import revision
 from connectors.revision import Snapshot
-from studio.agents import toolset
-from studio.agents.models import Key
+from studio.agents import plans, toolset
+from studio.agents.models import Agent, Key
 from studio.agents.toolset import Toolset
 from studio.refusal import Refusal
 
@@ -18,14 +18,31 @@ class Caller:
     snapshot: Snapshot
 
     @property
-    def deployment_id(self) -> int:
-        if self.key.agent.deployment_id is None:
-            raise Refusal("not_deployed", "This agent is not deployed yet. Staff can deploy it.")
-        return self.key.agent.deployment_id
-
-    @property
     def toolset(self) -> Toolset:
-        return self.snapshot.get(toolset.load, self.deployment_id)
+        """Raises a Refusal if the agent is not deployed, or is over its plan's limit."""
+        agent = self.key.agent
+        if not self.key.for_playground:
+            if agent.deployment is None:
+                raise Refusal(
+                    "not_deployed", "This agent is not deployed yet. Staff can deploy it."
+                )
+            if agent.deployment.paused:
+                raise plans.paused()
+        return self.snapshot.get(_toolset, agent, self.key.for_playground)
+
+
+def _toolset(snapshot: Snapshot, agent: Agent, undeployed: bool) -> Toolset:
+    pins = (
+        toolset.newest_pins(agent.pk) if undeployed else toolset.deployed_pins(agent.deployment_id)
+    )
+    found = toolset.of(snapshot, pins)
+    try:
+        plans.enforce(agent.plan, found)
+    except Refusal:
+        if undeployed:
+            raise
+        raise plans.paused() from None
+    return found
 
 
 def identify(secret: str) -> Caller:
@@ -51,8 +68,12 @@ def _in_good_standing(key: Key, snapshot: Snapshot) -> Caller:
 
 
 def _key_by_digest(_: Snapshot, digest: str) -> Key | None:
-    return Key.objects.select_related("agent", "person").filter(digest=digest).first()
+    return (
+        Key.objects.select_related("agent__deployment", "agent__plan", "person")
+        .filter(digest=digest)
+        .first()
+    )
 
 
 def _key_by_id(_: Snapshot, key_id: int) -> Key:
-    return Key.objects.select_related("agent", "person").get(pk=key_id)
+    return Key.objects.select_related("agent__deployment", "agent__plan", "person").get(pk=key_id)

@@ -4,7 +4,9 @@ from typing import Any
 
 from connectors import failures, policy
 from connectors.models import Discovery
+from connectors.tools import Tool
 from studio.agents.toolset import Toolset
+from studio.calls import reader
 
 
 def guides(toolset: Toolset) -> list[dict[str, Any]]:
@@ -44,3 +46,30 @@ def unavailable(toolset: Toolset) -> list[dict[str, str]]:
             {"connector": connector.slug, "code": code, "message": f"{connector.name}: {why}"}
         )
     return found
+
+
+def guide_texts(toolset: Toolset) -> list[str]:
+    return [
+        "\n".join(filter(None, [f"# {g['name']} ({g['connector']})", g["description"], g["guide"]]))
+        for g in guides(toolset)
+    ]
+
+
+def usable(toolset: Toolset) -> dict[str, Tool]:
+    """By name, with the built-in tool that reads large results."""
+    found = {entry.name: entry.tool for entry in toolset.usable()}
+    return found | {reader.TOOL.name: reader.TOOL} if found else found
+
+
+def tools(toolset: Toolset, form: str | None) -> list[dict[str, Any]]:
+    return [_describe(name, tool, form) for name, tool in usable(toolset).items()]
+
+
+def _describe(name: str, tool: Tool, form: str | None) -> dict[str, Any]:
+    named = {"name": name, "description": tool.description}
+    schema = tool.definition["inputSchema"]
+    if form == "openai":
+        return {"type": "function", "function": {**named, "parameters": schema}}
+    if form == "anthropic":
+        return {**named, "input_schema": schema}
+    return {**named, "input_schema": schema, "asks": tool.ask}

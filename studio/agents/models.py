@@ -12,6 +12,20 @@ def default_rate_limit() -> int:
     return settings.STUDIO_RATE_LIMIT
 
 
+class Plan(models.Model):
+    name = models.CharField(max_length=100)
+    slug = models.CharField(max_length=40, unique=True, validators=[validate_slug])
+    max_tools = models.PositiveIntegerField(
+        help_text="MCP and webhook tools together. Lowering it pauses any agent that has more."
+    )
+
+    class Meta:
+        ordering = ["max_tools"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Agent(Requester):
     slug = models.CharField(
         max_length=40,
@@ -21,6 +35,14 @@ class Agent(Requester):
     )
     enabled = models.BooleanField(
         "switched on", default=True, help_text="While off, its keys are refused and no call runs."
+    )
+    plan = models.ForeignKey(
+        Plan,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="agents",
+        help_text="Without one, it can have any number of tools.",
     )
     rate_limit = models.PositiveIntegerField(
         default=default_rate_limit, help_text="Calls a minute for each key. 0 means no limit."
@@ -55,6 +77,8 @@ class Deployment(models.Model):
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="deployments")
     number = models.PositiveIntegerField()
     deployed_by = models.ForeignKey(Person, models.SET_NULL, null=True, related_name="+")
+    note = models.CharField(max_length=200, blank=True)
+    paused = models.BooleanField(default=False)  # It was over the plan's limit.
     deployed_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -86,6 +110,7 @@ class Key(BearerSecret):
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="keys")
     person = models.ForeignKey(Person, models.PROTECT, null=True, blank=True, related_name="+")
     may_name_person = models.BooleanField(default=False)
+    for_playground = models.BooleanField(default=False)  # It gets the undeployed set-up.
 
     class Meta:
         ordering = ["-created_at"]

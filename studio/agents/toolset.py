@@ -1,12 +1,15 @@
 """The tools that an agent's deployment gives it."""
 
 from dataclasses import dataclass, field
+from uuid import UUID
 
 from connectors import catalog
 from connectors.catalog import Pinned
 from connectors.revision import Snapshot
 from connectors.tools import Tool
-from studio.agents.models import Pin
+from studio.agents.models import Attachment, Pin
+
+Pins = dict[UUID, list[str] | None]  # The tools that the agent gets, by version. None is all.
 
 
 @dataclass(frozen=True)
@@ -17,12 +20,16 @@ class Entry:
     given: bool  # False if the agent has only some of the connector's tools, and not this one.
 
     @property
+    def counts(self) -> bool:
+        """Against the plan."""
+        return self.given and self.tool.enabled and not self.tool.gone
+
+    @property
     def usable(self) -> bool:
-        connector_is_on = self.pinned.connector.enabled and not self.pinned.blocked
-        return self.given and connector_is_on and self.tool.enabled and not self.tool.gone
+        return self.counts and self.pinned.connector.enabled and not self.pinned.blocked
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Toolset:
     connectors: list[Pinned] = field(default_factory=list)
     entries: dict[str, Entry] = field(default_factory=dict)
@@ -31,15 +38,25 @@ class Toolset:
         return [entry for entry in self.entries.values() if entry.usable]
 
 
-def load(snapshot: Snapshot, deployment_id: int | None) -> Toolset:
-    toolset = Toolset()
-    pins = Pin.objects.filter(deployment=deployment_id).order_by("version__connector__slug")
-    for version_id, only in pins.values_list("version", "tools"):
-        if (pinned := snapshot.get(catalog.pinned, version_id)) is None:
-            continue  # Deleted a moment ago.
-        toolset.connectors.append(pinned)
+def newest_pins(agent_id: int) -> Pins:
+    return dict(
+        Attachment.objects.filter(agent=agent_id).values_list("connector__current", "tools")
+    )
+
+
+def deployed_pins(deployment_id: int | None) -> Pins:
+    return dict(Pin.objects.filter(deployment=deployment_id).values_list("version", "tools"))
+
+
+def of(snapshot: Snapshot, pins: Pins) -> Toolset:
+    # One that is not found was deleted a moment ago.
+    found = filter(None, (snapshot.get(catalog.pinned, version_id) for version_id in pins))
+    toolset = Toolset(sorted(found, key=lambda pinned: pinned.connector.slug))
+    for pinned in toolset.connectors:
+        only = pins[pinned.version.pk]
         for tool in pinned.tools.values():
             name = pinned.connector.public_name(tool)
-            entry = Entry(name, pinned, tool, given=only is None or tool.name in only)
-            toolset.entries.setdefault(name, entry)
+            toolset.entries.setdefault(
+                name, Entry(name, pinned, tool, only is None or tool.name in only)
+            )
     return toolset

@@ -3,6 +3,7 @@ from drf_spectacular.renderers import OpenApiJsonRenderer
 from drf_spectacular.views import SpectacularAPIView
 
 from studio.api import approvals, calls, errors, files, runs, tools
+from studio.manual import server as manual
 from studio.mcp.endpoint import endpoint
 
 version_1 = [
@@ -20,6 +21,10 @@ version_1 = [
     path("approvals/<uuid:id>/deny", approvals.Deny.as_view()),
     path("schema", SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer])),
 ]
-urlpatterns = [path("mcp", endpoint), path("api/v1/", include(version_1))]
+urlpatterns = [
+    path("mcp", endpoint),
+    path("docs/mcp", manual.endpoint),
+    path("api/v1/", include(version_1)),
+]
 handler404 = errors.not_found
 handler500 = errors.server_error

@@ -1,4 +1,4 @@
-"""Runs and calls, for reading only."""
+"""Finding runs and calls. Opening one leads to its run's page."""
 
 from typing import Any
 from uuid import UUID
@@ -6,33 +6,56 @@ from uuid import UUID
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
-from django.template.loader import render_to_string
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
 from django.urls import URLPattern, path
 
-from connectors import text
-from studio.calls import trace
-from studio.calls.models import Call, Run
-
-PREVIEW_LENGTH = 2000
+from connectors.models import Connector, Version
+from studio.calls import activity
+from studio.calls.models import Call, Run, Status
 
 
-def cards(calls: Any, *, whole: bool) -> str:
-    shown = []
-    for call in calls:
-        result = trace.result_text(call)
-        fits = whole or len(call.arguments_json) <= 10 * PREVIEW_LENGTH
-        preview = text.excerpt(result, len(result) if whole else PREVIEW_LENGTH)
-        shown.append({"call": call, "result": preview, "arguments": fits and call.arguments_json})
-    return render_to_string("calls/cards.html", {"cards": shown})
+class CallFilter(admin.SimpleListFilter):
+    """Keeps the calls that match, or the runs that have such a call."""
+
+    def matching(self, calls: Any, value: str) -> Any:
+        raise NotImplementedError
+
+    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        if (value := self.value()) is None:
+            return queryset
+        if queryset.model is Call:
+            return self.matching(queryset, value)
+        return queryset.filter(pk__in=self.matching(Call.objects, value).values("run"))
+
+
+class ByConnector(CallFilter):
+    title = parameter_name = "connector"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+        return Connector.objects.values_list("slug", "name")
+
+    def matching(self, calls: Any, value: str) -> Any:
+        return calls.filter(version__in=Version.objects.filter(connector__slug=value))
+
+
+class ByOutcome(CallFilter):
+    title = parameter_name = "outcome"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+        return Status.choices
+
+    def matching(self, calls: Any, value: str) -> Any:
+        return calls.filter(status=value)
 
 
 class RecordAdmin(admin.ModelAdmin):
     ordering = ["-pk"]  # Ids are ordered by time.
-    show_full_result_count = False
+    list_filter = [ByOutcome, "agent", ByConnector, "person"]
     list_select_related = ["agent", "person"]
-    change_form_template = "calls/record.html"
+    list_per_page = 50
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -43,35 +66,24 @@ class RecordAdmin(admin.ModelAdmin):
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
-    def render_change_form(
-        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
-    ) -> Any:
-        context["cards"] = self.cards_of(context["original"])
-        return super().render_change_form(request, context, *args, **kwargs)
-
-    def cards_of(self, record: Any) -> str:
-        raise NotImplementedError
+    def change_view(
+        self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        if record := self.get_object(request, object_id):
+            return redirect(record)
+        raise Http404
 
 
 @admin.register(Run)
 class RunAdmin(RecordAdmin):
     list_display = ["__str__", "agent", "person", "call_count", "created_at", "last_call_at"]
-    list_filter = ["agent"]
-    fields = ["id", "agent", "person", "created_at"]
-
-    def cards_of(self, record: Run) -> str:
-        calls = record.calls.select_related("approval__decided_by").order_by("pk")
-        listed = render_to_string(
-            "calls/files.html", {"files": Call.objects.filter(run=record).files()}
-        )
-        return listed + cards(calls.iterator(chunk_size=10), whole=False)
 
 
 @admin.register(Call)
 class CallAdmin(RecordAdmin):
     list_display = ["__str__", "status", "error_code", "agent", "person", "created_at", "ms"]
-    list_filter = ["status", "agent"]
-    fields = ["id", "run", "agent", "person", "key", "version", "created_at"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Call]:
         return super().get_queryset(request).defer("arguments_json", "result_json")
@@ -84,9 +96,12 @@ class CallAdmin(RecordAdmin):
         """For a connector's page."""
         if not self.has_view_permission(request):
             raise PermissionDenied
-        calls = self.get_queryset(request).filter(version__connector=connector_id)
-        newest = calls.select_related("agent", "person").order_by("-pk")[:10]
-        return render(request, "calls/recent.html", {"calls": newest})
-
-    def cards_of(self, record: Call) -> str:
-        return cards([record], whole=True)
+        calls = Call.objects.filter(version__in=Version.objects.filter(connector=connector_id))
+        newest = self.get_queryset(request).filter(
+            pk__in=list(calls.order_by("-pk").values_list("pk", flat=True)[:10])
+        )
+        context = {
+            "calls": newest.select_related("agent", "person"),
+            "charts": activity.charts(calls),
+        }
+        return render(request, "calls/recent.html", context)

@@ -21,7 +21,7 @@ from connectors.invocation import Invocation, Outcome
 from connectors.revision import Snapshot
 from connectors.target import Target
 from studio.agents import callers
-from studio.calls import announcements, files, gate, reader, transitions
+from studio.calls import announcements, files, gate, health, reader, transitions
 from studio.calls.grouping import Grouper, write_transaction
 from studio.calls.models import Call, Status
 from studio.calls.progress import Relay
@@ -177,6 +177,10 @@ def outcome_unknown(call: Call, cause: str, detail: str = "") -> dict[str, Any]:
 def _store(ends: list[Ending]) -> list[None]:
     with write_transaction():
         transitions.end(ends)
+        # A person's own account failing says nothing about the connector.
+        health.note(
+            {c.version_id: end for c, end in ends if c.version_id and not c.uses_own_account}
+        )
     return [None] * len(ends)
 
 

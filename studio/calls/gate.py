@@ -28,7 +28,7 @@ def judge(
     idempotency_key: str = "",
 ) -> Call:
     """An unsaved call that is queued, waiting or refused. `admission` saves it."""
-    key, toolset = caller.key, caller.toolset
+    key = caller.key
     call = Call(
         key=key,
         agent=key.agent,
@@ -43,6 +43,7 @@ def judge(
         call.idempotency = digest(key.agent_id, key.person_id, idempotency_key)
         call.fingerprint = digest(name, arguments, call.run_id)
     try:
+        toolset = caller.toolset
         if name == reader.TOOL.name:
             call.connector_name, call.repeatable = reader.SERVER_NAME, True
             _check_arguments(reader.TOOL, call)

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 
 from approvals.models import Approval, new_id
@@ -15,7 +16,19 @@ def _reach(key: Key) -> models.Q:
     return own_agent if key.may_name_person else own_agent & models.Q(person=key.person_id)
 
 
+def _view(person: Any) -> models.Q:
+    """People see what was done for them. Staff who may view calls see it all."""
+    return (
+        models.Q()
+        if person.is_staff and person.has_perm("calls.view_call")
+        else models.Q(person=person)
+    )
+
+
 class RunQuerySet(models.QuerySet["Run"]):
+    def open_to(self, person: Any) -> "RunQuerySet":
+        return self.filter(_view(person))
+
     def reached_by(self, key: Key) -> "RunQuerySet":
         return self.filter(_reach(key))
 
@@ -28,6 +41,7 @@ class Run(models.Model):
     person = models.ForeignKey(Person, models.PROTECT, null=True, related_name="runs")
     label = models.CharField(max_length=200, blank=True)
     automatic = models.BooleanField(default=False)
+    is_chat = models.BooleanField(default=False)  # In the playground.
     call_count = models.PositiveIntegerField("calls", default=0)
     created_at = models.DateTimeField("started", default=timezone.now)
     last_call_at = models.DateTimeField("last call", default=timezone.now)
@@ -39,6 +53,9 @@ class Run(models.Model):
 
     def __str__(self) -> str:
         return self.label or f"Run {str(self.pk)[-8:]}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.pk])
 
 
 class Meter(models.Model):
@@ -77,11 +94,7 @@ class CallQuerySet(models.QuerySet["Call"]):
         return self.exclude(file="").defer("arguments_json", "result_json")
 
     def open_to(self, person: Any) -> "CallQuerySet":
-        return (
-            self.all()
-            if person.is_staff and person.has_perm("calls.view_call")
-            else self.filter(person=person)
-        )
+        return self.filter(_view(person))
 
     def reached_by(self, key: Key) -> "CallQuerySet":
         return self.filter(_reach(key))
@@ -156,6 +169,9 @@ class Call(models.Model):
 
     def __str__(self) -> str:
         return f"{self.connector_name} · {self.tool}" if self.connector_name else self.tool
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.run_id], query={"step": self.pk})
 
     @property
     def ended(self) -> bool:

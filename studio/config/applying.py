@@ -15,11 +15,12 @@ from connectors.webhooks import signing
 from studio.accounts.actions import make_staff
 from studio.accounts.models import Person
 from studio.agents import actions as agents
-from studio.agents.models import Agent
+from studio.agents.models import Agent, Plan
 from studio.config import connector_entries
 from studio.config.document import Document
 from studio.config.entries import Report, must_exist, update
 from studio.config.format import File
+from studio.refusal import Refusal
 
 
 def apply(document: Document, *, dry_run: bool = False) -> Report:
@@ -31,6 +32,8 @@ def apply(document: Document, *, dry_run: bool = False) -> Report:
             yield
         except ValidationError as error:
             raise document.invalid(strict.flatten(error.detail, place)) from None
+        except Refusal as refusal:
+            raise document.invalid([(place, refusal.message)]) from None
         except ModelValidationError as error:
             raise document.invalid(strict.flatten(get_error_detail(error), place)) from None
 
@@ -57,9 +60,15 @@ def apply(document: Document, *, dry_run: bool = False) -> Report:
         for index, entry in enumerate(file.get("connectors", [])):
             with at("connectors", index):
                 connector_entries.apply(entry, servers[index][0], findings[index], report)
+        for entry in file.get("plans", []):
+            _plan(entry, report)
         for index, entry in enumerate(file.get("agents", [])):
             with at("agents", index):
                 _agent(entry, report)
+        paused = Agent.objects.filter(deployment__paused=True).values_list("slug", flat=True)
+        report.warnings += [
+            f"agent {slug}: paused, until it is deployed within its plan" for slug in paused
+        ]
         transaction.set_rollback(dry_run)
     return report
 
@@ -96,12 +105,24 @@ def _organisation(entry: Entry, report: Report) -> None:
         report.changes.append("organisation: new signing secret")
 
 
+def _plan(entry: Entry, report: Report) -> None:
+    defaults = {"name": entry["slug"], "max_tools": entry["max_tools"]}
+    plan, is_new = Plan.objects.get_or_create(slug=entry["slug"], defaults=defaults)
+    if update(plan, entry, "name", "max_tools") or is_new:
+        report.changes.append(f"plan {plan.slug}: {'created' if is_new else 'updated'}")
+
+
 def _agent(entry: Entry, report: Report) -> None:
     slug = entry["slug"]
     agent, is_new = Agent.objects.get_or_create(slug=slug, defaults={"name": slug})
     if "owner" in entry:
         entry = entry | {"owner": _people([entry["owner"]], "owner")[0] if entry["owner"] else None}
-    changed = update(agent, entry, "name", "enabled", "rate_limit", "owner")
+    if "plan" in entry:
+        plan = Plan.objects.filter(slug=entry["plan"]).first()
+        if entry["plan"] and plan is None:
+            raise ValidationError({"plan": f"There is no plan named {entry['plan']}."})
+        entry = entry | {"plan": plan}
+    changed = update(agent, entry, "name", "enabled", "rate_limit", "owner", "plan")
     if "approvers" in entry:
         approvers = set(_people(entry["approvers"], "approvers"))
         changed |= approvers != set(agent.approvers.all())

@@ -9,7 +9,7 @@ from connectors import entry
 from connectors.models import Connector
 from connectors.webhooks import signing
 from studio.accounts.models import Person
-from studio.agents.models import Agent
+from studio.agents.models import Agent, Plan
 
 
 class Reference(str):
@@ -28,7 +28,7 @@ class Dumper(yaml.SafeDumper):
 
 def export() -> str:
     variables = {"WEBHOOK_SECRET"}
-    agents = Agent.objects.select_related("owner").prefetch_related(
+    agents = Agent.objects.select_related("owner", "plan").prefetch_related(
         "approvers", "attachments__connector"
     )
     file: dict[str, Any] = {
@@ -36,6 +36,7 @@ def export() -> str:
             {"username": person.username, "email": person.email, "staff": person.is_staff}
             for person in Person.objects.all()
         ],
+        "plans": list(Plan.objects.order_by("slug").values("slug", "name", "max_tools")),
         "connectors": [
             _connector(connector, variables)
             for connector in Connector.objects.select_related("current").order_by("slug")
@@ -65,6 +66,7 @@ def _agent(agent: Agent) -> dict[str, Any]:
         "name": agent.name,
         "enabled": agent.enabled,
         "owner": agent.owner.username if agent.owner else "",
+        "plan": agent.plan.slug if agent.plan else "",
         "approvers": [person.username for person in agent.approvers.all()],
         "rate_limit": agent.rate_limit,
         "connectors": [

@@ -29,12 +29,13 @@ class AttachmentEntry(StrictSerializer):
 
 
 class AgentEntry(StrictSerializer):
-    not_built = ("plan", "rules")
+    not_built = ("rules",)
 
     slug = serializers.CharField(max_length=40, validators=[validate_slug])
     name = serializers.CharField(required=False, max_length=100)
     enabled = serializers.BooleanField(required=False)
     owner = serializers.CharField(required=False, allow_blank=True)
+    plan = serializers.CharField(required=False, allow_blank=True)
     approvers = serializers.ListField(required=False, child=serializers.CharField())
     rate_limit = serializers.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
     connectors = AttachmentEntry(required=False, many=True)
@@ -43,17 +44,25 @@ class AgentEntry(StrictSerializer):
         return _distinct(entries, "slug")
 
 
+class PlanEntry(StrictSerializer):
+    slug = serializers.CharField(max_length=40, validators=[validate_slug])
+    name = serializers.CharField(required=False, max_length=100)
+    max_tools = serializers.IntegerField(min_value=0, max_value=2**31 - 1)
+
+
 class OrganisationEntry(StrictSerializer):
     signing_secret = serializers.CharField(required=False, max_length=1000)
 
 
 class File(StrictSerializer):
-    not_built = ("plans",)
-
     organisation = OrganisationEntry(required=False)
+    plans = PlanEntry(required=False, many=True)
     people = PersonEntry(required=False, many=True)
     connectors = ConnectorEntry(required=False, many=True)
     agents = AgentEntry(required=False, many=True)
+
+    def validate_plans(self, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return _distinct(entries, "slug")
 
     def validate_people(self, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
         return _distinct(entries, "username")

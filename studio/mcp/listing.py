@@ -7,10 +7,9 @@ from django.http import HttpResponse
 from connectors import jsontext
 from connectors.revision import Snapshot
 from connectors.tools import Tool
-from studio.agents import listing, toolset
+from studio.agents import listing
 from studio.agents.callers import Caller
 from studio.agents.toolset import Toolset
-from studio.calls import reader
 from studio.mcp import answers, protocol, schemas
 from studio.mcp.protocol import Request
 
@@ -22,24 +21,20 @@ def instructions(tools: Toolset) -> str:
         "Some tools wait for a person's approval. If a call is still waiting, tell the user, "
         f"then call {answers.WAITER.name}. Do not try to reach the same end another way."
     ]
-    for guide in listing.guides(tools):
-        heading = f"# {guide['name']} ({guide['connector']})"
-        parts.append("\n".join(filter(None, [heading, guide["description"], guide["guide"]])))
-    return "\n\n".join(parts)
+    return "\n\n".join(parts + listing.guide_texts(tools))
 
 
 def list_tools(caller: Caller, request: Request) -> HttpResponse:
-    tools = caller.snapshot.get(_rendered, caller.deployment_id, request.modern)
+    tools = caller.snapshot.get(_rendered, caller.toolset, request.modern)
     return request.answer({"tools": tools, **(protocol.NO_CACHING if request.modern else {})})
 
 
-def _rendered(snapshot: Snapshot, deployment_id: int, modern: bool) -> jsontext.Raw:
-    tools = [
-        (entry.name, entry.tool) for entry in snapshot.get(toolset.load, deployment_id).usable()
-    ]
-    if tools:
-        tools += [(tool.name, tool) for tool in (reader.TOOL, answers.WAITER)]
-    return jsontext.Raw(jsontext.dumps([_describe(name, tool, modern) for name, tool in tools]))
+def _rendered(_: Snapshot, toolset: Toolset, modern: bool) -> jsontext.Raw:
+    if tools := listing.usable(toolset):
+        tools[answers.WAITER.name] = answers.WAITER
+    return jsontext.Raw(
+        jsontext.dumps([_describe(name, tool, modern) for name, tool in tools.items()])
+    )
 
 
 def _describe(name: str, tool: Tool, modern: bool) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from connectors.models import Connector
 from connectors.signin import aws_iam
+from tests.browser.test_studio import accept_the_guide
 from tests.conftest import OUTSIDE
 from tests.connectors.test_transport import outcome
 from tests.support.ports import EXEMPT, eventually
@@ -76,6 +77,7 @@ def test_two_people_connect_by_oauth_and_the_server_sees_each_ones_token(
     sign_in_at_provider(opened.value, "first")
     page.get_by_role("button", name="Test connection").click()
     expect(page.get_by_text("Found 2 tools")).to_be_visible()
+    accept_the_guide(page)
     page.get_by_role("button", name="Create connector (v1)").click()
     expect(page.get_by_text(f"Created {slug}")).to_be_visible()
 
@@ -185,3 +187,12 @@ def test_administrators_approve_ranges_and_trust_authorities(visit, look):
     expect(page.get_by_text("Paste a certificate in PEM form")).to_be_visible()
     page.goto("/admin/connectors/policyrule/add/")
     look(page, "policy")
+
+
+def test_testing_with_a_wrong_key_leaves_the_working_one(visit, host, staff):
+    it = Case("personal_headers", host, description="Ours.", guide="Read.").connect(staff)
+    page = visit(it.world.page, staff)
+    page.locator("[name=headers_value]").fill("a typo")
+    page.get_by_role("button", name="Test connection").click()
+    expect(page.get_by_text("The server rejected the credentials")).to_be_visible()
+    assert outcome(it.call(it.world.new_key(person=staff))) == ("succeeded", None)

@@ -150,7 +150,7 @@ def test_the_snippets_on_the_agents_page_work(world, visit, look, staff):
 
 def test_a_runs_page_lists_its_files(world, visit, look, staff):
     world.server.on["tools/call"] = lambda *_: text("row " * 10_000)
-    page = visit(f"/admin/calls/run/{world.call('read').json()['run']}/change/", staff)
+    page = visit(f"/runs/{world.call('read').json()['run']}/", staff)
     look(page, "files")
     with page.expect_download() as download:
         page.get_by_role("link", name="_tool_output/mcp/").click()

@@ -3,6 +3,7 @@ from aiohttp import web
 from playwright.sync_api import expect
 
 from studio.accounts.actions import invitation_link
+from tests.browser.test_studio import accept_the_guide
 from tests.support.upstream import tool
 from tests.support.world import Api, error_of, unique
 
@@ -33,7 +34,7 @@ def test_from_an_invitation_to_an_allowed_and_a_denied_call(visit, look, staff, 
     expect(page.get_by_text("Still needed: Name, Description, Guide, URL.")).to_be_visible()
     page.get_by_label("Name", exact=True).fill(slug)
     page.get_by_label("Description").fill("Our customers.")
-    page.get_by_label("Guide").fill("Read before you write.")
+    page.get_by_label("Guide", exact=True).fill("Read before you write.")
     page.get_by_label("URL", exact=True).fill(server.url)
     expect(page.locator("[name=headers_value]")).to_be_hidden()
     page.get_by_label("Sign-in").select_option("Headers")
@@ -48,6 +49,7 @@ def test_from_an_invitation_to_an_allowed_and_a_denied_call(visit, look, staff, 
     expect(page.get_by_label("Ask before running write")).to_be_checked()
     page.get_by_label("Agents may use wipe").uncheck()
     look(page, "setup")
+    accept_the_guide(page)
     create.click()
     expect(page.get_by_text(f"Created {slug} (v1)")).to_be_visible()
     assert "right-token" not in page.content()
@@ -82,7 +84,7 @@ def test_from_an_invitation_to_an_allowed_and_a_denied_call(visit, look, staff, 
     expect(inbox.get_by_role("listitem")).to_contain_text(["Not this customer", "It ran."])
     look(inbox, "history")
     inbox.goto(f"/admin/calls/run/{denied['run']}/change/")
-    expect(inbox.locator(".panel h2")).to_contain_text([f"{slug} · read", "Succeeded", "Denied"])
+    expect(inbox.locator("#inspector")).to_contain_text("Denied")
     look(inbox, "run")
 
     page.reload()

@@ -1,11 +1,16 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from aiohttp import web
 from django.utils import timezone
 
-from connectors.models import Connection
+from connectors import loop
+from connectors.connections import actions
+from connectors.egress.transport import AnyOrigin
+from connectors.models import Connection, PolicyRule
+from connectors.signin import grants, tokens
 from tests.connectors.test_transport import outcome
 from tests.support.ports import eventually, free_port
 from tests.support.processes import Process
@@ -88,3 +93,66 @@ def test_disconnecting_tells_the_provider(studio, host):
         f"/connections/{Connection.objects.get(person=it.person).pk}/disconnect/"
     )
     assert eventually(lambda: it.provider.revoked) == list(it.provider.refresh)
+
+
+def test_a_token_that_is_due_but_not_expired_outlasts_an_outage(it):
+    it.connect()
+    row = Connection.objects.get(person=it.person)
+    login = actions.login_for(it.world.connector.latest)
+    now = time.time()
+    due = replace(grants.read(login, row.pk).grant, obtained_at=now - 3600, expires_at=now + 29)
+    it.provider.fault = lambda form: web.Response(status=503)
+    grants.save(row, due)
+    assert it.call().json()["status"] == "succeeded"
+    assert it.provider.count("refresh_token") >= 1
+
+
+def test_a_deactivated_persons_token_is_not_renewed(it):
+    it.connect()
+    it.person.is_active = False
+    it.person.save()
+    theirs = Connection.objects.filter(person=it.person)
+    theirs.update(renew_at=timezone.now())
+    eventually(theirs.filter(renew_at=None).exists)
+    assert it.provider.count("refresh_token") == 0
+
+
+def test_a_server_that_rejects_every_token_does_not_wear_out_the_provider(it):
+    it.connect()
+    it.server.fault = lambda request: web.Response(status=401)
+    for _ in range(10):
+        assert it.call().json()["error"]["code"] == "credentials_rejected"
+    assert it.provider.count("refresh_token") < 5
+
+
+def test_only_a_new_client_id_signs_people_out(studio, host):
+    it = Case("registered_app", host).connect()
+    it.world.change(signin={"method": "oauth", "client_id": it.provider.client_id})
+    assert it.call().json()["status"] == "succeeded"
+    it.world.change(signin={"method": "oauth", "client_id": "another"})
+    assert "Connect again" in browser_of(it.person).get("/connections/").text
+
+
+def test_revoking_never_takes_the_apps_secret_to_another_origin(
+    studio, host, tls_host, monkeypatch
+):
+    it = Case("registered_app", host)
+    it.provider.metadata = {"revocation_endpoint": f"{tls_host.base}/revoke"}
+    it.connect()
+    login, sent = actions.login_for(it.world.connector.latest), []
+    monkeypatch.setattr(AnyOrigin, "handle_async_request", lambda _, request: sent.append(request))
+    loop.run(
+        tokens.revoke(login, grants.read(login, Connection.objects.get(person=it.person).pk).grant)
+    )
+    assert sent == []
+
+
+def test_a_provider_that_the_server_names_is_held_to_policy_and_https(studio, host, staff):
+    it = Case("oauth", host)
+    it.provider.metadata = {"authorization_endpoint": "http://127.0.0.1:1/authorize"}
+    assert "needs https" in it.begin(browser_of(staff)).text
+    it.provider.metadata = {"token_endpoint": "https://localhost:1/token"}
+    PolicyRule.objects.create(
+        effect="block", host="localhost", connector=it.world.connector, reason="Not there."
+    )
+    assert "Not there." in it.begin(browser_of(staff)).text

@@ -154,7 +154,7 @@ def test_no_secret_shows_anywhere_whatever_fails(case, studio, aws, name, monkey
         pages = [
             each.world.page,
             each.world.page.replace("change", "versions"),
-            f"/admin/calls/run/{calls[0].run_id}/change/",
+            f"/runs/{calls[0].run_id}/",
         ]
         for page in [admin.get(path) for path in pages] + [
             browser_of(each.person).get("/connections/")

@@ -93,6 +93,7 @@ def test_the_key_in_the_data_folder_rotates_under_a_running_server(tmp_path, ser
 def test_a_key_from_the_environment_rotates_and_a_wrong_one_loses_nothing(tmp_path, server):
     old, new, wrong = (Fernet.generate_key().decode() for _ in range(3))
     it = Installation(tmp_path, server, STUDIO_ENCRYPTION_KEY=old)
+    assert "openssl rand" in it.run("rotate-key", STUDIO_ENCRYPTION_KEY=f"mine,{old}").stderr
     assert "No key opens" in it.run("rotate-key", STUDIO_ENCRYPTION_KEY=f"{new},{wrong}").stderr
     assert it.run("rotate-key", STUDIO_ENCRYPTION_KEY=f"{new},{old}").returncode == 0
     with it.start():

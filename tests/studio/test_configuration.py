@@ -95,7 +95,11 @@ def test_a_file_means_the_same_however_it_was_saved(file, save):
         ("    name: no", "    name: [no", "This is not valid YAML"),
         ("    name: no", "\tname: no", "line 5: This is not valid YAML"),
         ("    name: no", "    timeout: soon", "line 5, connectors[0].timeout: A valid integer"),
-        ("people:", "plans: []\npeople:", "line 1, plans: This release does not support this key"),
+        (
+            "people:",
+            "plans: [{slug: a}]\npeople:",
+            "line 1, plans[0].max_tools: This field is required",
+        ),
         (
             "method: headers",
             "method: magic",

@@ -21,6 +21,8 @@ function update() {
   const missing = [...form.querySelectorAll("[required]:enabled")]
     .filter((input) => !input.value.trim())
     .map((input) => input.labels[0].textContent.trim());
+  const { future_id: isNew, draft: hasPassed, accepted_guide: accepted } = form.elements;
+  if (isNew && hasPassed && !accepted.value) missing.push("an accepted guide (step 4)");
   form.querySelector("#save button").disabled = missing.length > 0;
   document.getElementById("missing").textContent = missing.length
     ? `Still needed: ${[...new Set(missing)].join(", ")}.`
@@ -34,6 +36,14 @@ form.addEventListener("click", ({ target }) => {
     rows.lastElementChild.querySelector("input").focus();
   } else if (target.matches("[data-remove]")) {
     target.closest(".editable").remove();
+  } else if (target.matches("[data-accept-guide]")) {
+    const text = document.getElementById("guide-draft").value.trim();
+    if (!text) return;
+    Object.assign(document.getElementById("id_guide"), { value: text, rows: 12 });
+    form.elements.accepted_guide.value = target.dataset.acceptGuide;
+    document.getElementById("guide").replaceChildren(document.getElementById("guide-accepted").content);
+  } else if (target.matches("[data-discard-guide]")) {
+    document.getElementById("guide").replaceChildren();
   } else {
     return;
   }

@@ -1,0 +1,74 @@
+"""A run as a list of steps: its calls and, in a chat, its messages."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from approvals.models import Approval
+from connectors import text
+from studio.calls import trace
+from studio.calls.models import Call, Run, Status
+from studio.playground.models import Turn
+
+MOST = 500  # Refused calls can go on past a run's limit.
+PREVIEW_LENGTH = 2000
+
+
+@dataclass
+class Step:
+    id: UUID
+    began: datetime
+    ended: datetime | None
+    call: Call | None = None
+    turn: Turn | None = None
+    # Set by `in_full`.
+    result: str = ""
+    may_decide: bool = False
+
+    @property
+    def title(self) -> str:
+        return str(self.call or self.turn)
+
+    @property
+    def state(self) -> str:
+        return self.call.status if self.call else self.turn.state if self.turn else ""
+
+    @property
+    def tone(self) -> str:
+        if self.state in (Status.SUCCEEDED, Turn.State.DONE, Turn.State.CALLING):
+            return "good"
+        return "bad" if self.ended else "warn"
+
+    @property
+    def stamp(self) -> str:
+        """Changes when the step has to be drawn again."""
+        return f"{self.state}{len(self.turn.text) if self.turn else ''}"
+
+
+def of(run: Run) -> list[Step]:
+    """Without their arguments and results."""
+    calls = Call.objects.filter(run=run).select_related("approval")
+    calls = calls.defer("arguments_json", "result_json", "approval__arguments_json").order_by("pk")
+    found = [Step(call.pk, call.created_at, call.ended_at, call=call) for call in calls[:MOST]]
+    if run.is_chat:
+        found += [
+            Step(turn.pk, turn.created_at, turn.ended_at, turn=turn) for turn in run.turns.all()
+        ]
+    return sorted(found, key=lambda step: step.began)
+
+
+def in_full(steps: list[Step], viewer: Any, *, whole: bool = False) -> list[Step]:
+    related = ("approval__requester", "approval__person", "approval__decided_by")
+    calls = Call.objects.select_related(*related).in_bulk([step.id for step in steps if step.call])
+    asking = [call.approval_id for call in calls.values() if call.approval_id]
+    theirs = set(
+        Approval.objects.open_to(viewer).filter(pk__in=asking).values_list("pk", flat=True)
+    )
+    for step in steps:
+        if step.call:
+            step.call = calls[step.id]
+            result = trace.result_text(step.call)
+            step.result = text.excerpt(result, len(result) if whole else PREVIEW_LENGTH)
+            step.may_decide = step.state == Status.WAITING and step.call.approval_id in theirs
+    return steps

@@ -1,0 +1,8 @@
+from django.urls import path
+
+from studio.runs import views
+
+urlpatterns = [
+    path("", views.mine, name="runs"),
+    path("<uuid:run_id>/", views.page, name="run"),
+]

@@ -1,0 +1,52 @@
+"""The run page. People see the runs that were made for them; permitted staff see all."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth.decorators import login_required
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from studio.calls.models import Run
+from studio.runs import board, steps
+
+
+@never_cache
+@require_safe
+@login_required
+def mine(request: HttpRequest) -> HttpResponse:
+    runs = Run.objects.filter(person=request.user.pk).select_related("agent").order_by("-pk")
+    return render(
+        request, "runs/runs.html", {"page": Paginator(runs, 30).get_page(request.GET.get("page"))}
+    )
+
+
+@never_cache
+@require_safe
+@login_required
+def page(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    """Also answers the page's own requests for what has changed."""
+    run = get_object_or_404(
+        Run.objects.open_to(request.user).select_related("agent", "person"), pk=run_id
+    )
+    listed, is_update = steps.of(run), "HX-Request" in request.headers
+    seen_id, _, seen_stamp = request.GET.get("seen", "").partition(" ")
+    wanted = request.GET.get("step") or seen_id
+    waiting = [step for step in listed if step.state == "waiting"]
+    chosen = next(
+        (step for step in listed if str(step.id) == wanted),
+        next(iter(waiting or listed[-1:]), None),
+    )
+    context: dict[str, Any] = {"run": run, "chosen": chosen}
+
+    # Each part is sent only if it has changed, so that a note being typed is left alone.
+    if chosen and (str(chosen.id), chosen.stamp) != (seen_id, seen_stamp):
+        [context["step"]] = steps.in_full([chosen], request.user, whole=True)
+    stamp = f"{len(listed)}-{sum(step.ended is not None for step in listed)}-{chosen and chosen.id}"
+    if stamp != request.GET.get("board") or any(step.ended is None for step in listed):
+        files = [step.call for step in listed if step.call and step.call.file_size]
+        context |= board.lay_out(listed) | {"stamp": stamp, "files": files}
+    return render(request, "runs/changes.html" if is_update else "runs/run.html", context)

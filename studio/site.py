@@ -1,0 +1,42 @@
+"""The admin site, whose home page says what needs attention."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest
+from django.template.response import TemplateResponse
+
+MOST_LISTED = 10
+
+
+class Site(admin.AdminSite):
+    site_header = site_title = "Connector Studio"
+    index_title = "Set-up"
+    index_template = "admin/home.html"
+    site_url = None
+
+    def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
+        # The site is made before any model can be imported.
+        from approvals.models import Approval
+        from connectors.models import Connector
+        from studio.agents.models import Agent
+        from studio.calls import activity
+        from studio.calls.models import Call
+
+        user = request.user
+        context: dict[str, Any] = {"waiting": Approval.objects.open_to(user).waiting().count()}
+        if self.get_model_admin(Connector).has_view_or_change_permission(request):
+            failing = (
+                Connector.objects.with_health()
+                .filter(enabled=True)
+                .exclude(discovery__error_code="")
+            )
+            context |= {
+                "failing": failing[:MOST_LISTED],
+                "more_failing": max(0, failing.count() - MOST_LISTED),
+            }
+        if self.get_model_admin(Agent).has_view_or_change_permission(request):
+            context["paused"] = Agent.objects.filter(enabled=True, deployment__paused=True)
+        if user.has_perm("calls.view_call"):
+            context["charts"] = activity.charts(Call.objects.all())
+        return super().index(request, context)
