@@ -83,6 +83,19 @@ def main(*, callers: int, seconds: float, only: str, upstream: str | None, pin: 
     click.echo(f"\nReady in {statistics.median(ready):.2f} s, {where}.")
 
 
+def time_pages() -> None:
+    port = _free_port()
+    with tempfile.TemporaryDirectory() as home:
+        environment = {
+            k: v for k, v in os.environ.items() if k not in ("DATABASE_URL", "REDIS_URL")
+        }
+        environment |= {"STUDIO_HOME": home, "STUDIO_URL": f"http://127.0.0.1:{port}"}
+        with _running([*STUDIO, "start", "--port", str(port)], environment):
+            subprocess.run(
+                [sys.executable, "-m", "studio.bench.pages"], env=environment, check=True
+            )
+
+
 def _print_row(url: str, key: str, work: Work, seconds: float, server: psutil.Process) -> None:
     peak = 0
     with ThreadPoolExecutor(1) as pool:

@@ -109,6 +109,13 @@ def test_a_clean_installation_plays_the_story(source, tmp_path, server):
                 files = re.findall(r'"(/static/[^"]+)"', page.text)
                 assert len(files) > 5
                 assert {browser.get(file).status_code for file in files} == {200}
+            message = {
+                "jsonrpc": "2.0",
+                "id": 1,
+                "method": "tools/call",
+                "params": {"name": "list_sections"},
+            }
+            assert "getting-started" in browser.post("/docs/mcp", json=message).text
 
 
 @pytest.mark.once

@@ -1,0 +1,36 @@
+"""Run as a program beside a fresh Studio: fills its database, then times its pages."""
+
+import statistics
+import time
+
+import click
+import httpx2
+
+from studio.cli.common import load_studio
+
+REPEATS = 9
+
+
+def main() -> None:
+    from django.conf import settings
+    from django.test import Client
+
+    from studio.bench import crowd
+
+    person, pages = crowd.fill(servers=200, calls=100_000, waiting=1000)
+    (signed_in := Client()).force_login(person)
+    cookies = {name: cookie.value for name, cookie in signed_in.cookies.items()}
+    click.echo("| Page | Median ms |\n|---|--:|")
+    with httpx2.Client(base_url=settings.STUDIO_URL, cookies=cookies, trust_env=False) as browser:
+        for name, url in pages.items():
+            times = []
+            for _ in range(REPEATS):
+                began = time.perf_counter()
+                browser.get(url).raise_for_status()
+                times.append(time.perf_counter() - began)
+            click.echo(f"| {name} | {1000 * statistics.median(times):.0f} |")
+
+
+if __name__ == "__main__":
+    load_studio()
+    main()
