@@ -45,12 +45,16 @@ async def write(draft: Draft, listing: list[dict[str, Any]]) -> None:
             written = (await language_model.ask(messages, keep)).text.strip()
         except Failure as failure:
             notes.append(f"{failure.message} This draft is made from the schemas instead.")
-    # Whatever the model did, every tool gets a line.
-    words = set(re.findall(r"[\w-]+", written))
-    missing = "\n".join(
-        f"- {name}: {_about(tool)}" for name, tool in named.items() if name not in words
+    # Small models ramble and misspell names. Only a line about a real tool is kept, and a tool
+    # without one gets it from its schema.
+    lines: dict[str, str] = {}
+    for line in written.splitlines():
+        if name := next((word for word in re.findall(r"[\w-]+", line) if word in named), None):
+            lines.setdefault(name, line.strip())
+    listed = "\n".join(
+        lines.get(name) or f"- {name}: {_about(tool)}" for name, tool in named.items()
     )
-    await keep("\n\n".join(filter(None, [about["guide"], written, missing])), notes)
+    await keep("\n\n".join(filter(None, [about["guide"], listed])), notes)
 
 
 def _about(tool: Tool) -> str:

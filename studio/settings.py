@@ -81,7 +81,9 @@ STUDIO_OWN_HOSTS: list[str] = [
 
 # The model for the playground and for guides: any OpenAI-compatible endpoint.
 STUDIO_MODEL: str = env.str("STUDIO_MODEL", "")
-STUDIO_MODEL_URL: str = env.str("STUDIO_MODEL_URL", "") or "https://api.openai.com/v1"
+STUDIO_MODEL_URL: str = env.str("STUDIO_MODEL_URL", "")
+if STUDIO_MODEL and not STUDIO_MODEL_URL:  # Nothing goes to a provider that nobody chose.
+    raise ImproperlyConfigured("STUDIO_MODEL needs STUDIO_MODEL_URL.")
 STUDIO_MODEL_KEY: str = env.str("STUDIO_MODEL_KEY", "")
 
 # A connector with the manual's address is answered by this ASGI application, without a socket.

@@ -31,6 +31,7 @@ HTTP_STATUS = {
         "expired",
         "idempotency_conflict",
         "not_deployed",
+        "plan_limit",
     },
     410: {"tool_gone"},
     413: {"request_too_large"},

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 from uuid import UUID
 
@@ -22,6 +23,7 @@ class Step:
     ended: datetime | None
     call: Call | None = None
     turn: Turn | None = None
+    follows_question: bool = False
     # Set by `in_full`.
     result: str = ""
     may_decide: bool = False
@@ -55,7 +57,10 @@ def of(run: Run) -> list[Step]:
         found += [
             Step(turn.pk, turn.created_at, turn.ended_at, turn=turn) for turn in run.turns.all()
         ]
-    return sorted(found, key=lambda step: step.began)
+    found.sort(key=lambda step: step.began)
+    for before, step in pairwise(found):
+        step.follows_question = bool(before.turn and not before.turn.is_model)
+    return found
 
 
 def in_full(steps: list[Step], viewer: Any, *, whole: bool = False) -> list[Step]:

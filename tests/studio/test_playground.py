@@ -70,7 +70,8 @@ def test_the_model_is_told_of_its_mistakes_and_of_a_server_that_is_down(chat, wo
     world.server.on["tools/call"] = lambda *_: web.Response(status=500)
     read = world.name("read")
     model.script = [[("made up!", "{}"), (read, '{"a": '), (read, "[1]"), (read, "{}")], "Sorry."]
-    assert "Sorry." in chat.say()
+    page = chat.say()
+    assert "Sorry." in page and "No tool was called" not in page
     calls = list(chat.run.calls.order_by("created_at"))
     assert [call.error_code for call in calls][:3] == ["unknown_tool", *["invalid_arguments"] * 2]
     assert calls[3].status == "failed"
@@ -95,7 +96,7 @@ def test_stop_cancels_a_waiting_call(chat, world, model):
 def test_it_uses_what_is_saved_while_keys_keep_what_is_deployed(chat, world, model):
     world.change(guide="A newer guide.")
     model.script = ["Hello."]
-    chat.say()
+    assert "No tool was called" in chat.say()
     assert "A newer guide." in model.requests[0]["messages"][0]["content"]
     assert "A newer guide." not in world.api.get("tools").text
 
