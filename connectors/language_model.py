@@ -87,7 +87,10 @@ def _add(reply: Reply, delta: Any) -> int:
     added = (delta and delta.content) or ""
     reply.text += added
     for part in (delta and delta.tool_calls) or ():
-        request = reply.requests.setdefault(part.index or 0, {"name": "", "arguments": ""})
+        index = part.index
+        if index is None:  # Some servers do not number their calls. A name starts the next one.
+            index = len(reply.requests) - (not (part.function and part.function.name))
+        request = reply.requests.setdefault(index, {"name": "", "arguments": ""})
         for key in request:
             more = (part.function and getattr(part.function, key)) or ""
             request[key] += more

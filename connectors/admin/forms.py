@@ -116,12 +116,9 @@ class EndpointForm(forms.Form):
         if "enrich" not in self.posted:
             return {}
         about: dict[str, Any] = {
-            key: self.posted.get(key, "").replace("\0", "") for key in ("name", "description")
+            key: self.posted.get(key, "").replace("\0", "")
+            for key in ("name", "description", "guide")
         }
-        # The sentence that staff wrote. What follows it came from an earlier draft.
-        about["guide"] = (
-            self.posted.get("guide", "").replace("\0", "").strip().partition("\n")[0].strip()
-        )
         about["slug"] = self.connector.slug or _slug_of(
             self.posted.get("slug", "").replace("\0", ""), about["name"]
         )

@@ -17,6 +17,8 @@ from connectors.target import Target
 from connectors.vault.masking import Masker
 
 BACK_OFF_SECONDS = 5
+# Outside the transport, which ends with its session when the server rejects it.
+_renews_after: dict[tuple[UUID, UUID | None], float] = {}
 AFTER_SIGNING = "studio.after_signing"  # A request extension: called with the signed request.
 
 
@@ -33,7 +35,6 @@ class SignedTransport(GuardedTransport):
         self._recent: deque[Grant] = deque(maxlen=4)  # A slow answer can quote an older token.
         self.masker = Masker(self._fixed_secrets)
         self._held: Held | None = None
-        self._renews_after = 0.0
         self._fetching: asyncio.Future[Held | Failure] | None = None
         if not (self.login.is_personal or self.login.method.renews(self.login.options)):
             self._held = Held(Grant(self.login.secrets))
@@ -55,12 +56,13 @@ class SignedTransport(GuardedTransport):
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         held = await self.sign_in()
         response = await self._send(request, held)
-        may_renew = response.status_code == 401 and time.monotonic() >= self._renews_after
+        whose = (self.login.connector_id, self.connection_id)
+        may_renew = response.status_code == 401 and time.monotonic() >= _renews_after.get(whose, 0)
         if may_renew and self.login.method.renews(self.login.options):
             await response.aclose()  # The server did not run it, so even a write may go again.
             response = await self._send(request, await self.sign_in(rejected=held))
             if response.status_code == 401:  # New tokens do not help, so spare the provider.
-                self._renews_after = time.monotonic() + BACK_OFF_SECONDS
+                _renews_after[whose] = time.monotonic() + BACK_OFF_SECONDS
         return response
 
     async def _send(self, request: httpx2.Request, held: Held) -> httpx2.Response:

@@ -44,6 +44,13 @@ class AgentAdmin(admin.ModelAdmin):
         actions.attach(agent := form.instance, form.wanted)
         if "_deploy" in request.POST and (deployment := actions.deploy(agent, by=request.user)):  # type: ignore[arg-type]
             self.log_change(request, agent, f"{deployment}.")
+        elif Agent.objects.filter(pk=agent.pk, deployment__paused=True).exists():
+            messages.warning(request, f"{agent} is paused until it is deployed within its plan.")
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        # Runs without calls go with their agent, though nobody may delete one by itself.
+        listed, counts, _, protected = super().get_deleted_objects(objs, request)
+        return listed, counts, set(), protected
 
     def response_add(
         self, request: HttpRequest, obj: Agent, *args: Any, **kwargs: Any

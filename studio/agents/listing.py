@@ -3,6 +3,7 @@
 from typing import Any
 
 from connectors import failures, policy
+from connectors.guides import subject
 from connectors.models import Discovery
 from connectors.tools import Tool
 from studio.agents.toolset import Toolset
@@ -10,12 +11,16 @@ from studio.calls import reader
 
 
 def guides(toolset: Toolset) -> list[dict[str, Any]]:
+    """Without the lines about tools that this agent may not use."""
+    withheld = {name for name, entry in toolset.entries.items() if not entry.usable}
     return [
         {
             "connector": pinned.connector.slug,
             "name": pinned.connector.name,
             "description": pinned.connector.description,
-            "guide": pinned.version.guide,
+            "guide": "\n".join(
+                line for line in pinned.version.guide.split("\n") if subject(line) not in withheld
+            ),
         }
         for pinned in toolset.connectors
         if pinned.connector.enabled and not pinned.blocked

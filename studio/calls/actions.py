@@ -15,7 +15,7 @@ from studio.calls import transitions
 from studio.calls.models import Call, Run, Status
 from studio.refusal import Refusal
 
-CANCELLED = (Status.CANCELLED, "cancelled", "The agent cancelled the call.")
+CANCELLED = (Status.CANCELLED, "cancelled", "It was cancelled before it was sent.")
 
 
 def start_run(key: Key, *, username: str = "", label: str = "") -> Run:

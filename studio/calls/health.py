@@ -3,6 +3,7 @@
 from typing import Any
 from uuid import UUID
 
+from django.db.models import F
 from django.utils import timezone
 
 from connectors.models import Discovery
@@ -28,5 +29,8 @@ def note(endings: dict[UUID, dict[str, Any]]) -> None:
             continue
         _noted[version_id] = (code, now.timestamp() + RECHECK_SECONDS)
         detail = columns["error_detail"] or columns["error_message"]
-        differing = Discovery.objects.filter(connector__current=version_id).exclude(error_code=code)
+        # An agent may use an older version. Its calls count while the address is the same.
+        differing = Discovery.objects.filter(
+            connector__versions=version_id, connector__versions__url=F("connector__current__url")
+        ).exclude(error_code=code)
         differing.update(error_code=code, error_detail=detail, checked_at=now)

@@ -30,14 +30,14 @@ class RunQuerySet(models.QuerySet["Run"]):
         return self.filter(_view(person))
 
     def reached_by(self, key: Key) -> "RunQuerySet":
-        return self.filter(_reach(key))
+        return self.filter(_reach(key), is_chat=key.for_playground)
 
 
 class Run(models.Model):
     """One conversation or job of an agent."""
 
     id = models.UUIDField(primary_key=True, default=new_id, editable=False)
-    agent = models.ForeignKey(Agent, models.PROTECT, related_name="runs")
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="runs")  # Its calls protect it.
     person = models.ForeignKey(Person, models.PROTECT, null=True, related_name="runs")
     label = models.CharField(max_length=200, blank=True)
     automatic = models.BooleanField(default=False)
@@ -97,7 +97,7 @@ class CallQuerySet(models.QuerySet["Call"]):
         return self.filter(_view(person))
 
     def reached_by(self, key: Key) -> "CallQuerySet":
-        return self.filter(_reach(key))
+        return self.filter(_reach(key), run__is_chat=key.for_playground)
 
 
 class Call(models.Model):

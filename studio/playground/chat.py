@@ -4,6 +4,7 @@ A model's turn goes queued → writing → calling → done. When its calls end,
 """
 
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
@@ -118,7 +119,8 @@ def _act_on(turn: Turn, reply: Reply) -> None:
         return fail(
             turn, f"The model asked for over {MAX_CALLS_AT_ONCE} calls at once, so none was made."
         )
-    if not reply.requests and (reply.is_cut or not reply.text.strip()):
+    # A call that was cut off can look whole, such as one whose filter never came.
+    if reply.is_cut or not (reply.requests or reply.text.strip()):
         return fail(
             turn,
             "The model ran out of room." if reply.is_cut else "The model gave an empty answer.",
@@ -131,6 +133,8 @@ def _act_on(turn: Turn, reply: Reply) -> None:
     _writing(turn).update(state=State.CALLING if made else State.DONE, call_ids=call_ids)
     if refusal := next((answer for answer in made if isinstance(answer, Refusal)), None):
         fail(turn, refusal.message)
+        for call_id in call_ids:
+            actions.cancel(UUID(call_id))
 
 
 def _judge(caller: Caller, run: Run, name: str, arguments: str) -> Call:

@@ -7,6 +7,7 @@ import pytest
 from aiohttp import web
 from playwright.sync_api import expect
 
+from connectors.connections import actions
 from connectors.models import Connector
 from connectors.signin import aws_iam
 from tests.browser.test_studio import accept_the_guide
@@ -190,7 +191,10 @@ def test_administrators_approve_ranges_and_trust_authorities(visit, look):
 
 
 def test_testing_with_a_wrong_key_leaves_the_working_one(visit, host, staff):
-    it = Case("personal_headers", host, description="Ours.", guide="Read.").connect(staff)
+    it = Case("personal_headers", host, description="Ours.", guide="Read.")
+    it.people["my-own-key"] = "me"
+    actions.save_keys(it.world.connector.latest, {"k": "my-own-key"}, by=staff)
+    eventually(it.api.tools)
     page = visit(it.world.page, staff)
     page.locator("[name=headers_value]").fill("a typo")
     page.get_by_role("button", name="Test connection").click()

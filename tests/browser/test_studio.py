@@ -88,7 +88,7 @@ def test_the_guide_streams_in_and_must_be_accepted(visit, look, staff, server, m
     page = visit("/admin/connectors/connector/add/", staff)
     page.get_by_label("Name", exact=True).fill(slug)
     page.get_by_label("Description").fill("Our customers.")
-    page.get_by_label("Guide", exact=True).fill("Read first.")
+    page.get_by_label("Guide", exact=True).fill("Read first.\nNever guess.")
     page.get_by_label("URL", exact=True).fill(server.url)
     page.get_by_role("button", name="Discover tools and enrich guide").click()
     expect(page.locator("#guide pre")).to_have_text(f"{slug}__read looks")
@@ -100,7 +100,11 @@ def test_the_guide_streams_in_and_must_be_accepted(visit, look, staff, server, m
     page.get_by_role("button", name="Create connector (v1)").click()
     expect(page.get_by_text(f"Created {slug} (v1)")).to_be_visible()
     guide = Connector.objects.get(slug=slug).latest.guide
-    assert guide.startswith("Read first.") and "people up." in guide and f"{slug}__write" in guide
+    assert (
+        guide.startswith("Read first.\nNever guess.")
+        and "people up." in guide
+        and f"{slug}__write" in guide
+    )
     assert [order in m["content"] for m in model.requests[0]["messages"]] == [False, True]
     assert "password" not in guide
     assert "tools" not in model.requests[0]

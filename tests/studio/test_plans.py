@@ -1,4 +1,5 @@
 import pytest
+from aiohttp import web
 
 from studio.config.document import Invalid
 from tests.studio.test_playground import Chat
@@ -52,3 +53,21 @@ def test_a_rollback_brings_back_the_versions_but_no_tool_that_is_off(world, staf
     browser_of(staff).post(f"/admin/agents/agent/{world.agent.pk}/rollback/", {"number": 1})
     assert "Second." not in world.api.get("tools").text
     assert list(world.api.tools()) == [world.name("read")]
+
+
+def test_a_guide_leaves_out_the_tools_that_the_agent_lacks(world):
+    lines = [
+        "Be careful.",
+        f"- {world.name('read')}: Reads.",
+        f"2. `{world.name('write')}` writes.",
+    ]
+    world.change(guide="\n".join(lines))
+    world.deploy(connectors=[{"slug": world.slug, "tools": ["read"]}])
+    assert world.api.get("tools").json()["guides"][0]["guide"] == "\n".join(lines[:2])
+
+
+def test_calls_through_an_older_version_show_a_connector_as_failing(world):
+    world.change(guide="Second.")
+    world.server.on["tools/call"] = lambda *_: web.Response(status=401)
+    world.call("read")
+    assert world.connector.discovery.error_code == "credentials_rejected"

@@ -108,3 +108,41 @@ def test_a_chat_and_its_run_are_not_for_other_people(chat, world):
     admin = browser_of(new_person(is_staff=True, is_superuser=True))
     assert admin.post(f"{chat.url}say/", {"text": "Go"}).status_code == 404
     assert admin.get(chat.run.get_absolute_url()).status_code == 200
+
+
+def test_a_call_that_was_cut_off_is_not_made(chat, world, model):
+    model.script, model.finish_reason = [[(world.name("read"), "")]], "length"
+    assert "ran out of room" in chat.say()
+    assert not chat.run.calls.exists()
+
+
+def test_calls_without_numbers_stay_apart(chat, world, model):
+    model.script = [[(world.name("read"), '{"n": 1}'), (world.name("read"), '{"n": 2}')], "Done."]
+    model.numbers_calls = False
+    chat.say()
+    assert sorted(call["arguments"]["n"] for call in world.server.calls) == [1, 2]
+
+
+def test_a_turn_that_hits_a_limit_leaves_nothing_to_allow(chat, world, model):
+    world.deploy(rate_limit=1)
+    model.script = [[(world.name("write"), "{}")] * 2]
+    chat.say()
+    assert [call.status for call in chat.run.calls.all()] == ["cancelled"]
+
+
+def test_the_agents_keys_cannot_reach_a_chat(chat, world, model, staff):
+    model.script = [[(world.name("read"), "{}")], "Done."]
+    chat.say()
+    for api in (world.new_key(person=staff), world.new_key(may_name_person=True)):
+        assert api.get(f"runs/{chat.run.pk}").status_code == 404
+        assert api.get(f"calls/{chat.run.calls.get().pk}").status_code == 404
+        assert api.call(world.name("read"), run=str(chat.run.pk)).status_code == 404
+
+
+@pytest.mark.parametrize("has_called", [False, True])
+def test_only_calls_keep_an_agent_from_being_deleted(chat, world, has_called):
+    if has_called:
+        world.call("read")
+    agent, admin = world.agent, browser_of(new_person(is_staff=True, is_superuser=True))
+    admin.post(f"/admin/agents/agent/{agent.pk}/delete/", {"post": "yes"})
+    assert type(agent).objects.filter(pk=agent.pk).exists() == has_called

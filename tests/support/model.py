@@ -12,6 +12,7 @@ class Model:
 
     def __init__(self):
         self.script, self.requests, self.may_finish = [], [], False
+        self.finish_reason, self.numbers_calls = "tool_calls", True
 
     async def handle(self, request):
         self.requests.append(await request.json())
@@ -38,7 +39,13 @@ class Model:
                     {"arguments": arguments[:3]},
                     {"arguments": arguments[3:]},
                 ):
-                    await send({"tool_calls": [{"index": index, "function": part}]})
-            await send({}, "tool_calls")
+                    await send(
+                        {
+                            "tool_calls": [
+                                {"index": index if self.numbers_calls else None, "function": part}
+                            ]
+                        }
+                    )
+            await send({}, self.finish_reason)
         await stream.write(b"data: [DONE]\n\n")
         return stream
