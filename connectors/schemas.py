@@ -1,17 +1,18 @@
 """Checking arguments against a tool's input schema."""
 
 import json
-import re
 from typing import Any
 
 import jsonschema
+import regex
 from jsonschema.exceptions import best_match
 from jsonschema.protocols import Validator
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from connectors import jsontext, text
+from connectors import bounded, jsontext, text
 
+SECONDS, SECONDS_A_MEGABYTE = 0.5, 4
 # For a schema that names no draft. Many servers write an older one without saying so.
 DRAFTS: list[Any] = [
     jsonschema.Draft202012Validator,
@@ -32,7 +33,7 @@ class Schema:
         for draft in drafts:
             if draft(draft.META_SCHEMA).is_valid(plain):
                 # With an empty registry, a remote $ref is never fetched.
-                self._validator = draft(plain, registry=Registry())
+                self._validator = bounded.draft(draft)(plain, registry=Registry())
                 break
 
     @property
@@ -44,9 +45,12 @@ class Schema:
         if self._validator is None:
             return None
         try:
-            errors = self._validator.iter_errors(json.loads(arguments_json))
-            error = best_match(error for _, error in zip(range(20), errors, strict=False))
-        except (Unresolvable, re.error, RecursionError, ArithmeticError):
+            with bounded.within(SECONDS + SECONDS_A_MEGABYTE * len(arguments_json) / 2**20):
+                errors = self._validator.iter_errors(json.loads(arguments_json))
+                error = best_match(error for _, error in zip(range(20), errors, strict=False))
+        except TimeoutError:
+            return "They take too long to check against the tool's schema."
+        except (Unresolvable, regex.error, RecursionError, ArithmeticError):
             return None
         if error is None:
             return None

@@ -9,7 +9,7 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from studio import home
-from studio.accounts.actions import editors
+from studio.accounts.actions import GROUPS, group
 
 ADVISORY_LOCK = 0x53747564  # Any number that is ours.
 
@@ -19,7 +19,8 @@ def migrate_if_needed() -> None:
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
-            editors()
+            for name in GROUPS:
+                group(name)
     connection.close()
 
 

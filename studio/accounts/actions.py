@@ -2,12 +2,19 @@ from django.conf import settings
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.models import Group, Permission
 from django.contrib.auth.tokens import default_token_generator
+from django.db.models import Q
 from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 
 from studio.accounts.models import Person
 
 EDITORS = "Connector editors"
+_SET_UP = Q(content_type__app_label__in=["connectors", "agents", "calls"])
+GROUPS = {
+    EDITORS: _SET_UP & ~Q(content_type__model="policyrule"),
+    "Approvers": Q(codename="decide_for_others"),
+    "Auditors": (_SET_UP | Q(content_type__app_label="egress")) & Q(codename__startswith="view_"),
+}
 
 
 def invitation_link(person: Person) -> str:
@@ -31,17 +38,15 @@ def administrator_without_password() -> Person | None:
     return Person.objects.create_superuser(next(name for name in names if name not in taken))
 
 
-def editors() -> Group:
-    """They set up connectors and agents, and read calls. People, policy and network stay closed."""
-    group, is_new = Group.objects.get_or_create(name=EDITORS)
+def group(name: str) -> Group:
+    """One of the ready-made groups. Once it exists, its permissions are the administrators'."""
+    found, is_new = Group.objects.get_or_create(name=name)
     if is_new:
-        apps = ["connectors", "agents", "calls"]
-        theirs = Permission.objects.filter(content_type__app_label__in=apps)
-        group.permissions.set(theirs.exclude(content_type__model="policyrule"))
-    return group
+        found.permissions.set(Permission.objects.filter(GROUPS[name]))
+    return found
 
 
 def make_staff(person: Person) -> None:
     person.is_staff = True
     person.save(update_fields=["is_staff"])
-    person.groups.add(editors())
+    person.groups.add(group(EDITORS))

@@ -60,6 +60,19 @@ class PersonalToken(BearerSecret):
         ordering = ["-created_at"]
 
 
+class SignInAttempt(models.Model):
+    """One that has not succeeded."""
+
+    username_digest = models.CharField(max_length=64, db_index=True)
+    made_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Attempt at {self.made_at}"
+
+
 class Organisation(models.Model):
     """Has no table. It gives the organisation's settings a page and permissions in the admin."""
 
