@@ -1,0 +1,68 @@
+"""A PostgreSQL and a Redis of one test's own, which it may stop and empty."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import redis
+
+from tests.support.ports import free_port
+from tests.support.processes import Process
+
+
+@contextmanager
+def postgres():
+    """Yields its URL, and a function that crashes and restarts it."""
+    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    if not (initdb := shutil.which("initdb") or (found and found[-1])):
+        pytest.skip("Needs PostgreSQL's programs.")
+    user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            command = [Path(initdb).with_name(program), "-D", "data", *arguments]
+            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+
+        port = free_port()
+        control = [
+            "-l",
+            "log",
+            "-w",
+            "-m",
+            "immediate",
+            "-o",
+            f"-h 127.0.0.1 -p {port} -k {folder}",
+        ]
+        run("initdb", "-U", "studio", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
+        run("pg_ctl", *control, "start")
+        try:
+            yield (
+                f"postgres://studio@127.0.0.1:{port}/postgres",
+                lambda: run("pg_ctl", *control, "restart"),
+            )
+        finally:
+            run("pg_ctl", *control, "stop")
+
+
+@contextmanager
+def redis_server():
+    """Yields its URL, and a function that empties it and drops its clients."""
+    if not shutil.which("redis-server"):
+        pytest.skip("Needs redis-server.")
+    port = free_port()
+    options = ["--bind", "127.0.0.1", "--port", port, "--save", ""]
+
+    def lose_everything():
+        with redis.Redis("127.0.0.1", port) as client:
+            client.flushall()
+            for kind in ("normal", "pubsub"):
+                client.client_kill_filter(_type=kind)
+
+    with Process(*options, program=["redis-server"]).wait_for("Ready to accept"):
+        yield f"redis://127.0.0.1:{port}/0", lose_everything
