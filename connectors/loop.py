@@ -78,4 +78,8 @@ async def sized(size: int, work: Callable[..., T], *arguments: Any) -> T:
     """Do work that grows with `size` bytes. If it is large, other calls go on meanwhile."""
     if size < 2**16:
         return work(*arguments)
+    return await heavy(work, *arguments)
+
+
+async def heavy(work: Callable[..., T], *arguments: Any) -> T:
     return await asyncio.get_running_loop().run_in_executor(_heavy_threads, work, *arguments)

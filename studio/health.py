@@ -5,6 +5,7 @@ from django.http import HttpRequest, JsonResponse
 from kombu.exceptions import OperationalError
 
 from connectors import revision
+from studio.calls import pulse
 from studio.celery import app
 
 
@@ -14,6 +15,7 @@ def alive(request: HttpRequest) -> JsonResponse:
 
 def ready(request: HttpRequest) -> JsonResponse:
     checks = {"database": _database_answers(), "broker": _broker_answers()}
+    checks["worker"] = checks["broker"] and pulse.is_beating()
     return JsonResponse(checks, status=200 if all(checks.values()) else 503)
 
 

@@ -7,13 +7,14 @@ import signal
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import uvicorn
 from celery import beat
 from celery.worker import WorkController, state
 from django.urls import get_resolver
+from kombu.exceptions import OperationalError
 
 from connectors import loop
 from studio.calls import announcements
@@ -78,6 +79,8 @@ def scheduler() -> Iterator[None]:
     # Celery's default scheduler keeps a file in the current folder. Ours need no memory.
     service = beat.Service(app, max_interval=1, scheduler_cls=beat.Scheduler)
     _essential_thread("scheduler", service.start)
+    with suppress(OperationalError):  # Its own first sweep is two seconds away.
+        app.send_task("studio.calls.tasks.sweep")
     try:
         yield
     finally:

@@ -99,6 +99,10 @@ STUDIO_HOLD_SECONDS: float = env.float("STUDIO_HOLD_SECONDS", 45)
 STUDIO_MAX_INLINE_CHARACTERS: int = env.int("STUDIO_MAX_INLINE_CHARACTERS", 24_000)
 STUDIO_MODEL_SECONDS: int = env.int("STUDIO_MODEL_SECONDS", 120)
 STUDIO_MAX_MODEL_TURNS: int = env.int("STUDIO_MAX_MODEL_TURNS", 10)
+STUDIO_KEEP_DAYS: int = int(env.str("STUDIO_KEEP_DAYS", "") or 0)
+if STUDIO_KEEP_DAYS < 0:
+    raise ImproperlyConfigured("STUDIO_KEEP_DAYS cannot be negative. Unset it to keep everything.")
+STUDIO_MAX_CALLS_IN_FLIGHT: int = env.int("STUDIO_MAX_CALLS_IN_FLIGHT", 256)
 STUDIO_MAX_CREDENTIALS: int = env.int("STUDIO_MAX_CREDENTIALS", 12)
 STUDIO_MAX_ENABLED_TOOLS: int = env.int("STUDIO_MAX_ENABLED_TOOLS", 64)
 STUDIO_MAX_LISTED_TOOLS: int = env.int("STUDIO_MAX_LISTED_TOOLS", 5000)
@@ -162,6 +166,15 @@ TEMPLATES = [
     }
 ]
 MEDIA_ROOT = home.folder() / "files"  # Never served directly.
+if _bucket := env.str("STUDIO_FILES_BUCKET", ""):
+    _name, _, _prefix = _bucket.removeprefix("s3://").partition("/")
+    STORAGES = {
+        "default": {
+            "BACKEND": "storages.backends.s3.S3Storage",
+            "OPTIONS": {"bucket_name": _name, "location": _prefix.strip("/")},
+        },
+        "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+    }
 FILE_UPLOAD_PERMISSIONS, FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o600, 0o700
 STATIC_URL = "/static/"
 SERVESTATIC_USE_FINDERS = True  # No collectstatic step.
@@ -184,6 +197,13 @@ LOGIN_REDIRECT_URL = "inbox"
 ALLOWED_HOSTS = [urlsplit(STUDIO_URL).hostname, "127.0.0.1", "localhost", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [STUDIO_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = STUDIO_URL.startswith("https:")
+if SESSION_COOKIE_SECURE:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT, SECURE_SSL_HOST = True, urlsplit(STUDIO_URL).netloc
+    SECURE_REDIRECT_EXEMPT = ["^healthz$", "^readyz$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    # HSTS for subdomains, and preloading, would bind hosts that are not ours.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
         "default-src": ["'self'"],
@@ -254,6 +274,7 @@ CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds, "options": {"expires": 30}}
     for task, seconds in {
         "studio.calls.tasks.sweep": 2,
+        "studio.calls.tasks.delete_old_runs": 60,
         "studio.playground.tasks.sweep": 5,
         "connectors.tasks.sweep": 3,
         "connectors.connections.tasks.sweep": 5,

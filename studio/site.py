@@ -21,7 +21,7 @@ class Site(admin.AdminSite):
         from connectors.models import Connector
         from studio.agents.models import Agent
         from studio.calls import activity
-        from studio.calls.models import Call
+        from studio.calls.models import UNEXPLAINED, Call
 
         user = request.user
         context: dict[str, Any] = {"waiting": Approval.objects.open_to(user).waiting().count()}
@@ -38,5 +38,7 @@ class Site(admin.AdminSite):
         if self.get_model_admin(Agent).has_view_or_change_permission(request):
             context["paused"] = Agent.objects.filter(enabled=True, deployment__paused=True)
         if user.has_perm("calls.view_call"):
+            unexplained = Call.objects.filter(UNEXPLAINED).defer("arguments_json", "result_json")
+            context["unexplained"] = unexplained.order_by("-created_at")[:MOST_LISTED]
             context["charts"] = activity.charts(Call.objects.all())
         return super().index(request, context)

@@ -35,7 +35,7 @@ HTTP_STATUS = {
     },
     410: {"tool_gone"},
     413: {"request_too_large"},
-    429: {"approval_limit", "rate_limited", "run_limit"},
+    429: {"approval_limit", "connector_busy", "connector_resting", "rate_limited", "run_limit"},
     500: {"internal_error"},
 }
 

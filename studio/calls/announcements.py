@@ -47,7 +47,7 @@ def after_commit(call_ids: Iterable[UUID]) -> None:
 
 def publish(announcements: Iterable[Announcement]) -> None:
     if settings.REDIS_URL:
-        _redis().publish(CHANNEL, jsontext.dumps(announcements))
+        redis_client().publish(CHANNEL, jsontext.dumps(announcements))
     elif _loop and not _loop.is_closed():
         _loop.call_soon_threadsafe(_deliver, announcements)
 
@@ -112,7 +112,7 @@ def _deliver(announcements: Iterable[Announcement]) -> None:
 
 
 @cache
-def _redis() -> "Redis":
+def redis_client() -> "Redis":
     import redis  # The embedded mode is 20 MB smaller without it.
 
     return redis.from_url(settings.REDIS_URL, socket_timeout=2, socket_connect_timeout=2)

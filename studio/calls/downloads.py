@@ -66,6 +66,6 @@ def _range(header: str, size: int) -> range | None:
 
 async def _chunks(name: str, part: range) -> AsyncIterator[bytes]:
     with await asyncio.to_thread(default_storage.open, name) as file:
-        file.seek(part.start)
+        await asyncio.to_thread(file.seek, part.start)  # On S3, this is what fetches it.
         for start in part[::CHUNK_BYTES]:
             yield await asyncio.to_thread(file.read, min(CHUNK_BYTES, part.stop - start))

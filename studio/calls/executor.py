@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -21,7 +22,7 @@ from connectors.invocation import Invocation, Outcome
 from connectors.revision import Snapshot
 from connectors.target import Target
 from studio.agents import callers
-from studio.calls import announcements, files, gate, health, reader, transitions
+from studio.calls import announcements, files, gate, health, isolation, reader, transitions
 from studio.calls.grouping import Grouper, write_transaction
 from studio.calls.models import Call, Status
 from studio.calls.progress import Relay
@@ -40,6 +41,7 @@ class Job:
     timeout: float
     send: Callable[[], Awaitable[Outcome]]
     progress: Relay | None = None
+    lane: isolation.Lane = field(default_factory=isolation.Lane)
 
 
 def execute(call_ids: list[str]) -> None:
@@ -52,16 +54,25 @@ def _claim(call_ids: list[str]) -> list[Job]:
     """When this returns, the jobs' rows say `running` on disk, and no other worker has them."""
     jobs: list[Job] = []
     stopped: list[Ending] = []
+    let_in: Counter[isolation.Lane] = Counter()
     with write_transaction():
         queued = Call.objects.filter(pk__in=call_ids, status=Status.QUEUED)
         calls = list(queued.select_for_update(skip_locked=True))
         snapshot = revision.current()
         for call in calls:
             try:
-                if job := _prepare(snapshot, call):
+                if (job := _prepare(snapshot, call)) is None:
+                    continue
+                if (no_room := job.lane.let_in(let_in[job.lane])) is None:
                     jobs.append(job)
+                    let_in[job.lane] += 1
+                # What a person allowed, or an agent handed off, stays queued for the sweep.
+                elif not (call.approval_id or call.detached):
+                    raise no_room
             except Refusal as refusal:
-                stopped.append((call, call.ending(Status.REFUSED, refusal.code, refusal.message)))
+                ending = call.ending(Status.REFUSED, refusal.code, refusal.message)
+                # As at admission, a refusal does not use up the caller's idempotency key.
+                stopped.append((call, ending if call.approval_id else ending | {"idempotency": ""}))
         transitions.end(stopped)
         for timeout in {job.timeout for job in jobs}:
             ids = [job.call.pk for job in jobs if job.timeout == timeout]
@@ -108,7 +119,10 @@ def _prepare(snapshot: Snapshot, call: Call) -> Job | None:
         connection_id=gate.connection_for(snapshot, call, entry),
     )
     version = entry.pinned.version
-    return Job(call, version.timeout, partial(_send, snapshot, version.pk, invocation), progress)
+    send = partial(_send, snapshot, version.pk, invocation)
+    return Job(
+        call, version.timeout, send, progress, isolation.lane(version.connector_id, version.url)
+    )
 
 
 async def _send(snapshot: Snapshot, version_id: UUID, invocation: Invocation) -> Outcome:
@@ -130,14 +144,18 @@ async def _perform_all(jobs: list[Job]) -> None:
 
 async def _perform(job: Job) -> None:
     call, began = job.call, time.perf_counter()
+    job.lane.in_flight += 1
     try:
         outcome = await job.send()
+        job.lane.note(outcome.failure)
         ms = round((time.perf_counter() - began) * 1000)
         columns = _ending(call, outcome.failure) | {"ms": ms} | await _result(call, outcome)
     except Exception:
         logger.exception("Call %s broke the executor", call.pk)
         failure = Failure("internal_error", "Studio failed while making the call.", unanswered=True)
         columns = _ending(call, failure)
+    finally:
+        job.lane.in_flight -= 1
     if job.progress:
         await job.progress.flush()
     # The answer exists only here, so ride out a restart of the database.
@@ -154,7 +172,9 @@ async def _result(call: Call, outcome: Outcome) -> dict[str, Any]:
         return {}
     if call.name == reader.TOOL.name:
         return {"result_json": jsontext.dumps(outcome.result)}
-    return await loop.sized(outcome.size, files.columns, call, outcome)
+    if outcome.size > settings.STUDIO_MAX_INLINE_CHARACTERS or outcome.whole_body is not None:
+        return await loop.heavy(files.columns, call, outcome)  # Storing a file may wait for S3.
+    return files.columns(call, outcome)
 
 
 def _ending(call: Call, failure: Failure | None) -> dict[str, Any]:

@@ -25,7 +25,7 @@ def columns(call: Call, outcome: Outcome) -> dict[str, Any]:
     if outcome.whole_body is not None or len(text) > settings.STUDIO_MAX_INLINE_CHARACTERS:
         try:
             return _put_aside(call, outcome.result, text, outcome.whole_body)
-        except OSError as error:  # The call has run, so keep its result in the row instead.
+        except Exception as error:  # Each storage has its own. The call has run: use its row.
             logger.error("The file of call %s could not be stored: %s", call.pk, error)
     return {"result_json": jsontext.dumps(outcome.result)}
 

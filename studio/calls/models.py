@@ -87,6 +87,7 @@ class Status(models.TextChoices):
 
 
 OPEN = (Status.WAITING, Status.QUEUED, Status.RUNNING)
+UNEXPLAINED = models.Q(status=Status.UNKNOWN, finding="")
 
 
 class CallQuerySet(models.QuerySet["Call"]):
@@ -139,6 +140,7 @@ class Call(models.Model):
     error_code = models.CharField(max_length=40, blank=True)
     error_message = models.TextField(blank=True)
     error_detail = models.TextField(blank=True)  # For staff only: it may name hosts.
+    finding = models.TextField(blank=True)  # What staff found out about an `unknown` call.
     file = models.FileField(max_length=300, blank=True)  # The whole of a large result.
     file_size = models.PositiveBigIntegerField(default=0)
     # Last, because SQLite reads through a long value to get at the columns after it.
@@ -151,11 +153,13 @@ class Call(models.Model):
 
     class Meta:
         default_permissions = ("view",)
+        permissions = [("explain_call", "Can record what came of an unknown call")]
         # Partial, so that they hold only the few rows that they are about.
         indexes = [
             models.Index(
                 "overdue_at", name="call_overdue", condition=models.Q(overdue_at__isnull=False)
             ),
+            models.Index("created_at", name="call_unexplained", condition=UNEXPLAINED),
             models.Index("joinable", name="call_joinable", condition=models.Q(joinable__gt="")),
         ]
         constraints = [

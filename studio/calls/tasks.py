@@ -1,4 +1,5 @@
 from celery import shared_task
+from django.conf import settings
 from django.db.models import F
 from django.utils import timezone
 
@@ -7,7 +8,7 @@ from approvals.models import Approval
 from connectors import revision
 from connectors.revision import Snapshot
 from studio.agents import callers
-from studio.calls import executor, gate, transitions
+from studio.calls import executor, gate, pulse, retention, transitions
 from studio.calls.grouping import LARGEST_GROUP, write_transaction
 from studio.calls.models import Call, Status
 from studio.refusal import Refusal
@@ -31,6 +32,13 @@ def sweep() -> None:
         with write_transaction():
             transitions.queue([call for call in calls if _may_be_sent(call)])
             transitions.end([(call, _lost(call)) for call in calls if not _may_be_sent(call)])
+    pulse.beat()
+
+
+@shared_task
+def delete_old_runs() -> None:
+    if settings.STUDIO_KEEP_DAYS:
+        retention.delete_older_than(settings.STUDIO_KEEP_DAYS)
 
 
 def _report_obstacles(snapshot: Snapshot) -> bool:

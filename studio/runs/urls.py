@@ -5,4 +5,5 @@ from studio.runs import views
 urlpatterns = [
     path("", views.mine, name="runs"),
     path("<uuid:run_id>/", views.page, name="run"),
+    path("calls/<uuid:call_id>/explain/", views.explain, name="explain"),
 ]

@@ -3,14 +3,16 @@
 from typing import Any
 from uuid import UUID
 
-from django.contrib.auth.decorators import login_required
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required, permission_required
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_POST, require_safe
 
-from studio.calls.models import Run
+from approvals.models import MAX_NOTE_LENGTH
+from studio.calls.models import UNEXPLAINED, Call, Run
 from studio.runs import board, steps
 
 
@@ -50,3 +52,19 @@ def page(request: HttpRequest, run_id: UUID) -> HttpResponse:
         files = [step.call for step in listed if step.call and step.call.file_size]
         context |= board.lay_out(listed) | {"stamp": stamp, "files": files}
     return render(request, "runs/changes.html" if is_update else "runs/run.html", context)
+
+
+@require_POST
+@login_required
+@permission_required("calls.explain_call", raise_exception=True)
+def explain(request: HttpRequest, call_id: UUID) -> HttpResponse:
+    """The call stays `unknown`, because that is what its agent was told."""
+    call = get_object_or_404(Call.objects.open_to(request.user), pk=call_id)
+    found = request.POST.get("finding", "").replace("\0", "").strip()
+    if not 0 < len(found) <= MAX_NOTE_LENGTH:
+        messages.error(request, f"Write between 1 and {MAX_NOTE_LENGTH:,} characters.")
+    elif not Call.objects.filter(UNEXPLAINED, pk=call.pk).update(
+        finding=f"{request.user}: {found}"
+    ):
+        messages.error(request, "Someone has already recorded what happened.")
+    return redirect(call)

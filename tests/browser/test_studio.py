@@ -1,4 +1,5 @@
 import pytest
+from aiohttp import web
 from playwright.sync_api import expect
 
 from connectors.models import Connector
@@ -143,3 +144,18 @@ def test_a_downgrade_pauses_the_agent_until_it_fits(visit, look, studio, server)
     look(page, "connector-activity")
     page.goto("/admin/calls/call/")
     look(page, "calls")
+
+
+def test_staff_record_what_came_of_an_unknown_call(visit, look, staff, world):
+    world.server.on["tools/call"] = lambda *_: web.Response(status=504)
+    call = world.allow(world.waiting_call())
+    page = visit("/admin/", staff)
+    link = page.locator(f".attention a[href*='{call['id']}']")
+    link.click()
+    page.get_by_label("What happened?").fill("The note is there.")
+    look(page, "run-unknown")
+    page.get_by_role("button", name="Record").click()
+    expect(page.get_by_text(f"{staff}: The note is there.")).to_be_visible()
+    page.goto("/admin/")
+    expect(link).to_have_count(0)
+    assert world.api.ended(call)["status"] == "unknown"

@@ -24,7 +24,7 @@ RULES = {
     r"inbox/(changes/|history/)?|runs/|connections/(callback/.*)?": SIGNED_IN,
     r"inbox/<.*": {"Approvers"},
     r"runs/<.*|files/<.*": READERS,
-    r"playground/agent/.*": EDITORS,
+    r"playground/agent/.*|runs/calls/.*": EDITORS,
     r"playground/<.*|connections/.*<.*|admin/(auth|accounts)/.*": set(),
     r"admin/(password_change/.*|autocomplete/|jsi18n/)?": READERS,
     r"admin/.*/<path:object_id>/": READERS,  # Django's redirect to the change page.

@@ -116,3 +116,30 @@ def test_the_embedded_process_survives_being_stopped_and_killed(tmp_path, server
         approver.decide(waiting, "allow")
         assert api.ended(waiting)["status"] == "succeeded"
     assert [call["arguments"]["seconds"] for call in server.calls] == [2, 20, 0]
+
+
+def test_a_hanging_server_fills_only_its_own_lane(world, host, undelivered, settings):
+    settings.STUDIO_MAX_CALLS_IN_FLIGHT, other, answer = 2, World(host.add()), []
+
+    async def hang(*_):
+        while not answer:
+            await asyncio.sleep(0.02)
+
+    world.server.on["tools/call"] = hang
+    calls = [undelivered(it, "read") for it in (world, world, world, other)]
+    executor.execute([call.pk.hex for call in calls])
+    eventually(Call.objects.filter(pk=calls[3].pk, status="succeeded").exists)
+    answer.append(True)
+    loop.drain()
+    codes = Call.objects.filter(agent=world.agent).values_list("error_code", flat=True)
+    assert sorted(codes) == ["", "", "connector_busy"]
+
+
+def test_a_dead_server_is_left_to_rest_and_an_allowed_call_waits_for_it(world):
+    world.server.on["tools/call"] = lambda request, _: request.transport.abort()
+    keys = [{"Idempotency-Key": str(n)} for n in range(12)]
+    codes = [world.call("read", headers=key).json()["error"]["code"] for key in keys]
+    assert codes == ["unreachable"] * 10 + ["connector_resting"] * 2
+    del world.server.on["tools/call"]
+    assert world.allow(world.waiting_call())["status"] == "succeeded"
+    assert world.call("read", headers=keys[-1]).json()["status"] == "succeeded"

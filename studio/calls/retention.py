@@ -1,0 +1,36 @@
+"""Deleting old runs whole, with their calls, approvals and files."""
+
+from datetime import timedelta
+
+from django.core.files.storage import default_storage
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from approvals.models import Approval
+from studio.calls import files
+from studio.calls.grouping import write_transaction
+from studio.calls.models import OPEN, UNEXPLAINED, Call, Run
+
+RUNS_AT_ONCE = 200
+
+
+def delete_older_than(days: int) -> None:
+    before = timezone.now() - timedelta(days=days)
+    needed = Q(status__in=OPEN) | UNEXPLAINED | Q(ended_at__gte=before)
+    old = Run.objects.filter(
+        ~Exists(Call.objects.filter(needed, run=OuterRef("pk"))), last_call_at__lt=before
+    ).exclude(turns__created_at__gte=before)
+    for run_id in old.values_list("pk", flat=True)[:RUNS_AT_ONCE]:
+        with write_transaction():
+            # Locked and checked again, because an agent may have just gone on with it.
+            if not old.filter(pk=run_id).select_for_update().values_list("pk"):
+                continue
+            calls = Call.objects.filter(run=run_id)
+            rows = list(calls.values_list("file", "approval"))
+            # Files first. If that fails, the rows are still there for the next sweep.
+            for name in (name for name, _ in rows if name):
+                default_storage.delete(name)
+                default_storage.delete(name + files.AS_TEXT)
+            calls.only("pk").delete()
+            Approval.objects.filter(pk__in=[pk for _, pk in rows if pk]).only("pk").delete()
+            Run.objects.filter(pk=run_id).delete()

@@ -1,0 +1,144 @@
+import json
+import re
+import shutil
+import sqlite3
+import sys
+from contextlib import ExitStack, closing
+from datetime import timedelta
+from pathlib import Path
+
+import boto3
+import httpx2
+import pytest
+from cryptography.fernet import Fernet
+from django.core.files.storage import default_storage
+from django.utils import timezone
+
+from approvals.models import Approval
+from studio.calls import tasks
+from studio.calls.models import Call, Run
+from tests.support import services, story
+from tests.support.ports import EXEMPT, eventually, free_port
+from tests.support.processes import Process, apart, command
+from tests.support.upstream import text
+from tests.support.world import Api, unique
+
+MANAGE = [sys.executable, str(Path(__file__).parents[2] / "manage.py")]
+
+
+@pytest.mark.once
+def test_behind_https(tmp_path):
+    settings, port = apart(tmp_path, STUDIO_URL="https://studio.test"), free_port()
+    checked = command(
+        "check",
+        "--deploy",
+        "--fail-level",
+        "WARNING",
+        program=MANAGE,
+        DJANGO_SETTINGS_MODULE="studio.settings",
+        **settings,
+    )
+    assert checked.returncode == 0, checked.stderr
+    with (
+        Process("start", "--port", port, **settings).wait_for("is ready"),
+        httpx2.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as proxy,
+    ):
+        assert proxy.get("/login/").headers["Location"] == "https://studio.test/login/"
+        page = proxy.get("/login/", headers={"X-Forwarded-Proto": "https"})
+        assert "max-age" in page.headers["Strict-Transport-Security"]
+        assert "Secure" in page.headers["Set-Cookie"]
+        eventually(lambda: proxy.get("/readyz").status_code == 200)
+        assert proxy.get("/api/v1/tools").status_code == 401
+
+
+@pytest.mark.once
+def test_a_backup_of_a_running_studio_works_elsewhere(tmp_path, server):
+    first, second, port = tmp_path / "first", tmp_path / "second", free_port()
+    url = f"http://127.0.0.1:{port}"
+    with Process("start", "--port", port, **apart(first)).wait_for("is ready"):
+        story.play(server, url, **apart(first))
+        [slug] = re.findall(r"slug: (agent-\w+)", command("export", **apart(first)).stdout)
+        api = Api(command("key", slug, **apart(first)).stdout.strip(), url)
+        read = next(name for name in api.tools() if name.endswith("read"))
+        server.on["tools/call"] = lambda *_: text("long " * 10_000)
+        large = api.call(read).json()
+        second.mkdir()
+        with closing(sqlite3.connect(first / "studio.sqlite3")) as live:
+            live.execute("VACUUM INTO ?", [str(second / "studio.sqlite3")])
+        shutil.copytree(first / "files", second / "files")
+        for key in first.glob("*.key"):
+            shutil.copy(key, second)
+    shutil.rmtree(first)
+    with Process("start", "--port", port, **apart(second)).wait_for("is ready"):
+        assert "long " * 10_000 in api.get(f"calls/{large['id']}/file").text
+        assert api.call(read).json()["status"] == "succeeded"
+    assert server.received("tools/call")[-1][0]["Authorization"] == "Bearer the-crm-token"
+
+
+def test_old_runs_are_deleted_only_if_that_is_set_and_nothing_in_them_is_open(world, settings):
+    def new_run():
+        return world.api.post("runs", {}).json()["id"]
+
+    world.server.on["tools/call"] = lambda *_: text("long " * 10_000)
+    old, waiting, unknown, recent = runs = [new_run() for _ in range(4)]
+    allowed = world.allow(world.waiting_call(run=old))
+    world.waiting_call(run=waiting)
+    world.call("read", run=unknown)
+    Call.objects.filter(run=unknown).update(status="unknown")
+    long_ago = timezone.now() - timedelta(days=31)
+    Run.objects.filter(pk__in=runs[:3]).update(last_call_at=long_ago)
+    Call.objects.filter(run__in=runs).exclude(ended_at=None).update(ended_at=long_ago)
+    file = Call.objects.get(pk=allowed["id"]).file.name
+
+    def kept():
+        tasks.delete_old_runs()
+        return [run for run in runs if world.api.get(f"runs/{run}").status_code == 200]
+
+    assert kept() == runs and default_storage.exists(file)
+    settings.STUDIO_KEEP_DAYS = 30
+    assert kept() == [waiting, unknown, recent]
+    assert default_storage.listdir(str(Path(file).parent))[1] == []
+    assert not Approval.objects.filter(pk=allowed["approval"]["id"]).exists()
+
+
+@pytest.mark.once
+def test_processes_with_no_folder_in_common_share_files_through_s3(tmp_path, server, aws):
+    endpoint, bucket, port = f"http://127.0.0.1:{EXEMPT['moto']}", unique("files"), free_port()
+    s3 = boto3.client("s3", endpoint_url=endpoint, region_name="us-east-1")
+    url, whole = f"http://127.0.0.1:{port}", "long " * 10_000
+    with services.redis_server() as (redis_url, _), ExitStack() as stack:
+        shared = {
+            "DATABASE_URL": f"sqlite:///{tmp_path}/shared.sqlite3",
+            "REDIS_URL": redis_url,
+            "STUDIO_ENCRYPTION_KEY": Fernet.generate_key().decode(),
+            "STUDIO_FILES_BUCKET": f"{bucket}/studio",
+            "AWS_ENDPOINT_URL": endpoint,
+        }
+        web, worker = (apart(tmp_path / name, **shared) for name in ("web", "worker"))
+        stack.enter_context(Process("web", "--port", port, **web)).wait_for("is ready")
+        assert httpx2.get(f"{url}/readyz").json() == {
+            "database": True,
+            "broker": True,
+            "worker": False,
+        }
+        for role in ("worker", "scheduler"):
+            stack.enter_context(Process(role, **worker)).wait_for("is running")
+        eventually(lambda: httpx2.get(f"{url}/readyz").status_code == 200)
+
+        file = {
+            "connectors": [{"slug": "crm", "url": server.url}],
+            "agents": [{"slug": "a", "connectors": ["crm"]}],
+        }
+        command("apply", "-", stdin=json.dumps(file), **web)
+        api = Api(command("key", "a", **web).stdout.strip(), url)
+        server.on["tools/call"] = lambda *_: text(whole)
+        assert whole in api.call("crm__read").text  # There is no bucket yet, and nothing is lost.
+        s3.create_bucket(Bucket=bucket)
+        call = api.call("crm__read").json()
+        download = api.get(f"calls/{call['id']}/file")
+        assert whole in download.text
+        assert (
+            api.get(f"calls/{call['id']}/file", headers={"Range": "bytes=5-9"}).content
+            == download.content[5:10]
+        )
+        assert s3.list_objects_v2(Bucket=bucket, Prefix="studio/runs/")["KeyCount"] == 2
