@@ -231,6 +231,7 @@ LOGGING = {
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "DEFAULT_METADATA_CLASS": None,  # No OPTIONS. The OpenAPI document describes the API.
     "DEFAULT_PARSER_CLASSES": ["studio.api.formats.ExactJSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["studio.api.formats.ExactJSONRenderer"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "studio.api.formats.AlwaysJSON",

@@ -18,8 +18,8 @@ from tests.support.processes import Process, apart, command
 from tests.support.upstream import tool
 from tests.support.world import Api
 
-pytestmark = pytest.mark.once
 WRITES = int(os.environ.get("FAULT_WRITES", "200"))
+pytestmark = [pytest.mark.once, pytest.mark.timeout(300 + WRITES // 10)]
 
 
 class Deployment:

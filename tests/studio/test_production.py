@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import sqlite3
+import subprocess
 import sys
 from contextlib import ExitStack, closing
 from datetime import timedelta
@@ -142,3 +143,19 @@ def test_processes_with_no_folder_in_common_share_files_through_s3(tmp_path, ser
             == download.content[5:10]
         )
         assert s3.list_objects_v2(Bucket=bucket, Prefix="studio/runs/")["KeyCount"] == 2
+
+
+@pytest.mark.parametrize("who", ["api", "decider"])
+def test_generated_requests_cause_no_server_error(world, tmp_path, who):
+    world.waiting_call()
+    api = getattr(world, who)
+    options = ["-c", "not_a_server_error", "-n", "20", "--seed", "1", "--url", api.url]
+    options += ["-H", f"Authorization: Bearer {api.secret}"]
+    program = Path(sys.executable).with_name("schemathesis")
+    done = subprocess.run(
+        [program, "run", f"{api.url}/api/v1/schema", *options],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout
