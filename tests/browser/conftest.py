@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -31,7 +32,8 @@ def visit(browser, studio):
             client.force_login(person)
             cookie = {"name": "sessionid", "value": client.cookies["sessionid"].value}
             context.add_cookies([{**cookie, "url": settings.STUDIO_URL}])
-        context.route(lambda url: "//127.0.0.1:" not in url, lambda route: route.abort())
+        # Not a function, which would hold every request while a test waits outside Playwright.
+        context.route(re.compile(r"^(?!https?://127\.0\.0\.1:)"), lambda route: route.abort())
         page = context.new_page()
         page.on("pageerror", lambda error: problems.append(error))
         page.on(
