@@ -39,10 +39,8 @@ class Target:
         method, options = METHODS[endpoint.signin], endpoint.signin_options
         if any(key not in secrets for key in method.secret_keys(options)):
             raise failures.needs_credential("The connector has no credential for this address.")
-        if method.needs_https and not urls.is_private_enough(endpoint.url):
-            raise failures.address_refused(
-                str(urls.origin(endpoint.url)[1]), "plain http", "signing in needs https"
-            )
+        if method.needs_https:
+            urls.require_https(endpoint.url)
         webhook = (
             Webhook(endpoint.webhook["method"], signing.secret()) if endpoint.webhook else None
         )

@@ -10,6 +10,7 @@ from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
@@ -26,6 +27,8 @@ from connectors.models import Draft, Findings, Version
 from connectors.signin import METHODS, aws_setup, personal
 from connectors.signin.fields import FieldsMethod
 from connectors.webhooks import definition
+
+PASSED = Q(error_code="", checked_at__isnull=False)
 
 
 class SetupView(ConnectorView):
@@ -136,9 +139,7 @@ class Page(SetupView):
             messages.success(request, f"Saved. Nothing needed a version after {current}.")
 
     def _require_accepted_guide(self, connector_id: UUID) -> None:
-        passed = Draft.objects.filter(
-            connector_id=connector_id, error_code="", checked_at__isnull=False
-        )
+        passed = Draft.objects.filter(PASSED, connector_id=connector_id)
         with suppress(ValidationError):  # Not an id.
             if passed.filter(
                 pk=self.request.POST.get("accepted_guide", ""), guide_notes__isnull=False
@@ -149,9 +150,7 @@ class Page(SetupView):
 
     def _findings(self, form: SetupForm) -> Findings | None:
         """The page's own passed test of this URL, or else the last check of it."""
-        passed = Draft.objects.filter(
-            url=form.proposed.url, error_code="", checked_at__isnull=False
-        )
+        passed = Draft.objects.filter(PASSED, url=form.proposed.url)
         with suppress(ValidationError, Draft.DoesNotExist):
             return passed.get(pk=self.request.POST.get("draft", ""), author=self.request.user.pk)
         current = form.connector.current

@@ -138,9 +138,7 @@ class AnyOrigin(httpx2.AsyncBaseTransport):
         self._opened: list[GuardedTransport] = []
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        url, host = str(request.url), request.url.host
-        if not urls.is_private_enough(url):
-            raise failures.address_refused(host, "plain http", "signing in needs https")
+        urls.require_https(url := str(request.url))
         self._opened.append(transport := GuardedTransport(url, self.rules, needs_privacy=True))
         response = await transport.handle_async_request(request)
         response.headers.pop("location", None)  # So that no client can follow it.

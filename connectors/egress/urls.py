@@ -4,6 +4,8 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from yarl import URL
 
+from connectors import failures
+
 MANUAL_PATH = "/docs/mcp"
 SECRET_PARAMETERS = {"accesstoken", "apikey", "clientsecret", "password", "secret", "token"}
 
@@ -38,6 +40,13 @@ def is_exempt(text: str) -> bool:
 def is_private_enough(text: str) -> bool:
     """For tokens and signatures, which only ever travel over https."""
     return URL(text).scheme == "https" or is_exempt(text)
+
+
+def require_https(text: str) -> None:
+    """Raises a `Failure` for an address that signing in may not use."""
+    if not is_private_enough(text):
+        host = str(URL(text).raw_host)
+        raise failures.address_refused(host, "plain http", "signing in needs https")
 
 
 def is_manual(text: str) -> bool:

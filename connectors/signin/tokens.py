@@ -83,8 +83,7 @@ async def begin(login: Login, provider: Provider) -> tuple[str, str, str]:
     """Where to send the person, the `state` that they will come back with, and what to keep."""
     # The browser goes there, not Studio, so the network guard never sees this address.
     _check_policy(login, page := provider.authorization_endpoint or provider.token_endpoint)
-    if not urls.is_private_enough(page):
-        raise failures.address_refused(str(URL(page).host), "plain http", "signing in needs https")
+    urls.require_https(page)
     _check_policy(login, provider.token_endpoint)
     context, discovery = _context(login, provider), _discovery(provider)
     with _translated(login, while_discovering=True):

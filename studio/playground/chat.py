@@ -54,9 +54,7 @@ def call_by_hand(run: Run, name: str, arguments: dict[str, Any]) -> None:
 @transaction.atomic
 def stop(run: Run) -> None:
     for turn in run.turns.filter(state__in=Turn.OPEN).select_for_update():
-        fail(turn, "Stopped.")
-        for call_id in turn.call_ids:
-            actions.cancel(call_id)
+        _abandon(turn, "Stopped.")
 
 
 @transaction.atomic
@@ -87,6 +85,12 @@ def fail(turn: Turn, why: str) -> None:
     Turn.objects.filter(pk=turn.pk, state__in=Turn.OPEN).update(
         state=State.FAILED, error=why, ended_at=timezone.now()
     )
+
+
+def _abandon(turn: Turn, why: str) -> None:
+    fail(turn, why)
+    for call_id in turn.call_ids:
+        actions.cancel(UUID(call_id))
 
 
 def _queue_model(run: Run) -> None:
@@ -129,12 +133,10 @@ def _act_on(turn: Turn, reply: Reply) -> None:
     made = admission.admit(
         [_judge(caller, turn.run, **request) for request in reply.requests.values()]
     )
-    call_ids = [str(call.pk) for call in made if isinstance(call, Call)]
-    _writing(turn).update(state=State.CALLING if made else State.DONE, call_ids=call_ids)
+    turn.call_ids = [str(call.pk) for call in made if isinstance(call, Call)]
+    _writing(turn).update(state=State.CALLING if made else State.DONE, call_ids=turn.call_ids)
     if refusal := next((answer for answer in made if isinstance(answer, Refusal)), None):
-        fail(turn, refusal.message)
-        for call_id in call_ids:
-            actions.cancel(UUID(call_id))
+        _abandon(turn, refusal.message)
 
 
 def _judge(caller: Caller, run: Run, name: str, arguments: str) -> Call:
