@@ -8,7 +8,7 @@ RUN pip install --no-cache-dir --no-deps . \
     && install -d -o studio -m 0700 /data
 USER 1000
 WORKDIR /data
-ENV STUDIO_HOME=/data PYTHONUNBUFFERED=1
+ENV STUDIO_HOME=/data STUDIO_LOG_FORMAT=json PYTHONUNBUFFERED=1
 EXPOSE 8000
 ENTRYPOINT ["studio"]
 CMD ["start", "--host", "0.0.0.0"]

@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+PYTEST = $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder
 PORT ?= 8000
 
 .PHONY: run test lint bench requirements
@@ -11,9 +12,9 @@ run: $(VENV)/installed
 test: $(VENV)/installed-dev
 	@command -v chromium >/dev/null || $(BIN)/playwright install chromium || echo "No Chromium: browser tests will be skipped."
 	@! command -v npm >/dev/null || $(MAKE) --no-print-directory tests/outside/node_modules
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(PYTEST) $(ARGS)
 ifdef TEST_DATABASE_URL
-	TEST_BACKEND=production $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	TEST_BACKEND=production $(PYTEST) $(ARGS)
 else
 	@echo "To also test on PostgreSQL and Redis, set TEST_DATABASE_URL and TEST_REDIS_URL."
 endif

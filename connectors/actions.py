@@ -12,10 +12,10 @@ from django.db.models.signals import post_delete
 from django.dispatch import Signal, receiver
 from django.utils import timezone
 
-from connectors import tools
+from connectors import compare, tools
 from connectors.egress import urls
 from connectors.failures import Failure
-from connectors.models import Connection, Connector, Discovery, Draft, Findings, Version
+from connectors.models import Connection, Connector, Discovery, Draft, Version
 from connectors.signin import METHODS, personal_binding
 from connectors.signin.base import Secrets
 from connectors.vault import store
@@ -103,6 +103,8 @@ def save_version(
             found.error_code, found.error_detail = "needs_credential", "It has no credential yet."
             found.checked_at = timezone.now()
         found.save()
+    elif current.tools_json != proposed.tools_json:
+        keep_findings(connector, {})
     if current and not current.tools and proposed.tools:
         first_tools_found.send(Connector, version=proposed)
     return proposed
@@ -148,9 +150,14 @@ def save_draft(proposed: Version, secrets: Secrets, *, by: Any, **request: Any) 
     return draft
 
 
-def keep_findings(connector: Connector, findings: Findings) -> None:
-    columns = {field.name: getattr(findings, field.name) for field in Findings._meta.fields}
-    Discovery.objects.filter(connector=connector).update(**columns)
+def keep_findings(connector: Connector, columns: dict[str, Any]) -> None:
+    """Save what a look at the server found, and whether staff have seen it. Needs the lock."""
+    found = Discovery.objects.get(connector=connector)
+    for name, value in columns.items():
+        setattr(found, name, value)
+    saved = connector.latest.tools
+    found.has_news = bool(compare.tools(saved, tools.merge(saved, found.listing)))
+    found.save()
 
 
 def users_of(connectors: QuerySet[Connector]) -> dict[UUID, list[Any]]:

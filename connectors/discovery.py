@@ -15,7 +15,7 @@ from django.utils import timezone
 from connectors import actions, failures, jsontext, loop, revision, signin, text, tools
 from connectors.connections import actions as connections
 from connectors.failures import Failure
-from connectors.models import Connector, Discovery, Endpoint, Version
+from connectors.models import Connector, Endpoint, Version
 from connectors.signin.base import Secrets
 from connectors.signin.personal import AccountMethod
 from connectors.target import Target
@@ -148,4 +148,7 @@ def record(version: Version, found: Found) -> None:
         # Soon at first, when the server is probably just starting; then less and less often.
         waited = timezone.now() - current.saved_at
         retry_at = timezone.now() + min(waited / 4, timedelta(minutes=10))
-    Discovery(connector=connector, retry_at=retry_at, **found.columns()).save()
+    columns = found.columns() | {"retry_at": retry_at}
+    if found.listing is None:  # A failure takes back nothing that the server said before.
+        del columns["listing_json"], columns["skipped"]
+    actions.keep_findings(connector, columns)

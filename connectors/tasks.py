@@ -77,7 +77,7 @@ def _finish_test(draft: Draft, found: Found, reply: str = "") -> None:
 
 @shared_task
 def sweep() -> None:
-    """Drop old drafts, and try again the servers whose tools are not known yet."""
+    """Drop old drafts, and ask the servers that are due for their tools."""
     now = timezone.now()
     Draft.objects.filter(created_at__lt=now - DRAFT_LIFE).defer("listing_json").delete()
     due = Discovery.objects.filter(retry_at__lte=now, connector__enabled=True)
@@ -88,8 +88,26 @@ def sweep() -> None:
 
 
 @shared_task
+def plan_checks() -> None:
+    """Have the sweep ask again the servers that have not been looked at lately.
+
+    Not webhooks, to which any request is a call, and not with the account of a person.
+    """
+    if settings.STUDIO_CHECK_SECONDS <= 0:
+        return
+    now = timezone.now()
+    stale = (
+        Connector.objects.with_health()
+        .filter(enabled=True, kind=Connector.Kind.MCP, discovery__retry_at=None)
+        .exclude(discovery__checked_at__gt=now - timedelta(seconds=settings.STUDIO_CHECK_SECONDS))
+    )
+    if due := [c.pk for c in stale if not signin.personal_binding(c.latest)]:
+        Discovery.objects.filter(pk__in=due, retry_at=None).update(retry_at=now)
+
+
+@shared_task
 def discover(connector_id: str) -> None:
-    """Look for a connector's first tools. Where people sign in, as the first who did."""
+    """Read a server's tools. Where people sign in, only its first, and as the first who did."""
     if (connector := Connector.objects.filter(pk=connector_id).first()) is None:
         return
     version = connector.latest

@@ -8,6 +8,7 @@ from typing import Any
 
 from django.conf import settings
 
+from connectors import jsontext
 from connectors.schemas import Schema
 
 MAX_NAME_LENGTH = 64  # What model APIs accept.
@@ -33,6 +34,11 @@ class Tool:
     def key(self) -> str:
         """Stands for the name where only plain characters are safe."""
         return key_of(self.name)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the whole definition."""
+        return key_of(jsontext.canonical(self.definition))
 
     @property
     def read_only(self) -> bool:

@@ -4,11 +4,14 @@ import asyncio
 import os
 from typing import Any
 
+from django.conf import settings
 from django.core.asgi import get_asgi_application
+from django.http import HttpResponse
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "studio.settings")
 pages = get_asgi_application()
 
+from connectors import text  # noqa: E402
 from connectors.egress.urls import MANUAL_PATH  # noqa: E402
 from studio.api.handler import ApiHandler  # noqa: E402  (needs the apps loaded)
 from studio.calls import announcements  # noqa: E402
@@ -23,7 +26,24 @@ async def application(scope: Any, receive: Any, send: Any) -> None:
     elif (path := scope["path"]).startswith("/api/") or path.removesuffix("/") in MCP_PATHS:
         await api(scope, receive, send)
     else:
-        await pages(scope, receive, send)
+        await pages(scope, _limited(receive, send), send)
+
+
+def _limited(receive: Any, send: Any) -> Any:
+    """Django would write a body of any size to disk before it looks at who sent it."""
+    size, limit = 0, settings.STUDIO_MAX_UPLOAD_BYTES
+
+    async def next_message() -> Any:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        if size <= limit:
+            return message
+        said = f"The request is over {text.size(limit)}, the limit."
+        await pages.send_response(HttpResponse(said, "text/plain", 413), send)
+        return {"type": "http.disconnect"}
+
+    return next_message
 
 
 async def _lifespan(receive: Any, send: Any) -> None:

@@ -29,7 +29,7 @@ class Site(admin.AdminSite):
             failing = (
                 Connector.objects.with_health()
                 .filter(enabled=True)
-                .exclude(discovery__error_code="")
+                .exclude(discovery__error_code="", discovery__has_news=False)
             )
             context |= {
                 "failing": failing[:MOST_LISTED],

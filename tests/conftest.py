@@ -42,6 +42,8 @@ def pytest_runtest_makereport():
 
 
 def pytest_collection_modifyitems(items):
+    # The longest first, so that no process is left with them at the end.
+    items.sort(key=lambda item: item.path.name not in ("test_faults.py", "test_signin.py"))
     if settings.PRODUCTION:
         items[:] = [item for item in items if not item.get_closest_marker("once")]
 

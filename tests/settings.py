@@ -27,6 +27,7 @@ os.environ |= {
     "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports.EXEMPT['mock']}/aws/",
     "STUDIO_MICROSOFT_AUTHORITY": f"http://127.0.0.1:{ports.EXEMPT['mock']}",
     "DJANGO_ALLOW_ASYNC_UNSAFE": "1",  # Playwright runs an event loop in the tests' thread.
+    "STUDIO_CHECK_SECONDS": "0",  # Tests count the requests that their servers get.
     "STUDIO_HOLD_SECONDS": "3",
     "STUDIO_MODEL": "scripted",
     "STUDIO_MODEL_KEY": "canary-model-key",

@@ -122,7 +122,7 @@ class Page(SetupView):
         if form.own_keys:
             connections.save_keys(proposed, form.own_keys, by=request.user)
         if findings:
-            actions.keep_findings(connector, findings)
+            actions.keep_findings(connector, findings.columns())
 
         if current is None:
             self.admin.log_addition(request, connector, "Created v1.")

@@ -1,5 +1,6 @@
 """The table of an MCP server's tools on the set-up page."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.conf import settings
@@ -22,6 +23,9 @@ def context(
     return {
         "tools": listed,
         "new_tools": {tool.name for tool in listed} - decided if saved else set(),
+        "changed_tools": {
+            new.name for old, new in zip(saved, merged, strict=False) if new.digest != old.digest
+        },
         "offered_count": sum(not tool.gone for tool in listed),
         "enabled_limit": settings.STUDIO_MAX_ENABLED_TOOLS,
         "skipped": findings.skipped if findings else [],
@@ -29,11 +33,19 @@ def context(
 
 
 def chosen(current: Version | None, findings: Findings | None, posted: QueryDict) -> list[Tool]:
-    """For saving. What the server added since the page was drawn has been seen by nobody."""
+    """For saving. What the server added or changed since the page was drawn, nobody has seen."""
     listed = _ticked(_merged(current, findings), posted, set())
-    shown = set(posted.getlist("shown"))
-    known = shown | {tool.key for tool in current.tools} if current else shown
-    return [tool for tool in listed if tool.key in known] if shown else listed
+    if "shown" not in posted:
+        return listed
+    saved = {tool.key: tool for tool in current.tools} if current else {}
+    seen = set(posted.getlist("shown"))
+    return [
+        tool
+        if f"{tool.key}:{tool.digest}" in seen
+        else replace(tool, definition=saved[tool.key].definition)
+        for tool in listed
+        if tool.key in saved or f"{tool.key}:{tool.digest}" in seen
+    ]
 
 
 def _merged(current: Version | None, findings: Findings | None) -> list[Tool]:
@@ -42,7 +54,8 @@ def _merged(current: Version | None, findings: Findings | None) -> list[Tool]:
 
 
 def _ticked(merged: list[Tool], posted: QueryDict, must_ask: set[str]) -> list[Tool]:
-    shown, enabled, ask = (set(posted.getlist(name)) for name in ("shown", "enabled", "ask"))
+    shown = {value.partition(":")[0] for value in posted.getlist("shown")}
+    enabled, ask = set(posted.getlist("enabled")), set(posted.getlist("ask"))
     ask |= must_ask
     return [
         Tool(tool.definition, tool.key in enabled, tool.key in ask, tool.gone)

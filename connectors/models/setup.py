@@ -68,6 +68,8 @@ class Connector(models.Model):
             return "bad", "Needs a credential" if code == "needs_credential" else code.replace(
                 "_", " "
             ).capitalize()
+        if self.discovery.has_news:
+            return "warn", "Tools changed"
         return ("good", "Ready") if self.tools_reviewed else ("warn", "Tools not reviewed")
 
     @property
@@ -185,12 +187,16 @@ class Findings(models.Model):
     def listing(self) -> list[dict[str, Any]] | None:
         return jsontext.loads(self.listing_json) if self.listing_json else None
 
+    def columns(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in Findings._meta.fields}
+
 
 class Discovery(Findings):
     """The latest look at a saved connector's server. Agents get none of it until it is saved."""
 
     connector = models.OneToOneField(Connector, models.CASCADE, primary_key=True)
-    retry_at = models.DateTimeField(null=True)  # Set while the connector has no tools yet.
+    retry_at = models.DateTimeField(null=True)  # When the sweep should look again.
+    has_news = models.BooleanField(default=False)  # The listing differs from the saved tools.
 
     class Meta:
         verbose_name = "connection check"

@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode
 from uuid import UUID
 
 import httpx2
+from opentelemetry import propagate
 
 from connectors import failures, jsontext, results, text
 from connectors.egress import bodies
@@ -46,6 +47,7 @@ def _request(target: Target, invocation: Invocation) -> httpx2.Request:
     assert target.webhook
     url, body, now = httpx2.URL(target.url), b"", datetime.now(UTC)
     headers = {"Accept": "*/*", "User-Agent": "connector-studio"}
+    propagate.inject(headers)  # The call's span, if traces are on.
     secret = target.webhook.secret
     if target.webhook.method == "GET":
         url = _with_query(url, invocation.arguments_json)

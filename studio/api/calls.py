@@ -11,7 +11,7 @@ from studio.api import errors
 from studio.api.base import AgentView
 from studio.api.handler import Later
 from studio.api.serializers import CallSerializer, NewCallSerializer, WaitQuery
-from studio.calls import actions, gate, waiting
+from studio.calls import actions, gate, isolation, waiting
 from studio.calls.models import Call, Status
 from studio.calls.waiting import Patience
 
@@ -45,7 +45,8 @@ class Calls(AgentView):
             run=actions.find_run(self.caller.key, asked["run"]) if asked.get("run") else None,
             idempotency_key=request.META.get("HTTP_IDEMPOTENCY_KEY", ""),
         )
-        return Later(partial(_make, call, asked.get("wait")))
+        traceparent = request.META.get("HTTP_TRACEPARENT")
+        return Later(partial(_make, call, traceparent, asked.get("wait")))
 
 
 class CallDetail(AgentView):
@@ -65,14 +66,16 @@ class Cancel(AgentView):
         return _answer(actions.find_call(self.caller.key, id))
 
 
-async def _make(judged: Call, seconds: float | None) -> HttpResponse:
+async def _make(judged: Call, traceparent: str | None, seconds: float | None) -> HttpResponse:
     patience = (
         Patience(DEFAULT_WAIT_SECONDS, for_people=False) if seconds is None else Patience(seconds)
     )
-    call = await waiting.make(judged, patience)
+    call = await waiting.make(judged, traceparent, patience)
     response = _answer(call)
     if call.status == Status.REFUSED and not call.approval_id:
         response.status_code = errors.http_status(call.error_code)
+        if seconds_to_wait := isolation.RETRY_AFTER.get(call.error_code):
+            response["Retry-After"] = seconds_to_wait
     return response
 
 

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler, ASGIRequest
 from django.core.handlers.exception import convert_exception_to_response
+from django.dispatch import Signal
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 
@@ -24,6 +25,7 @@ from studio.refusal import Refusal
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
+answered = Signal()  # Sent with `status`.
 
 
 class Later(HttpResponse):
@@ -73,6 +75,7 @@ class ApiHandler(ASGIHandler):
         response["X-Content-Type-Options"] = "nosniff"
         if isinstance(response, HttpResponse):
             response["Content-Length"] = len(response.content)
+        answered.send(None, status=response.status_code)
         await self.send_response(response, send)
 
 

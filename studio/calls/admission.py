@@ -3,13 +3,15 @@
 import copy
 import math
 from datetime import timedelta
+from functools import partial
 from uuid import UUID
 
 from django.conf import settings
+from django.db import transaction
 from django.utils import timezone
 
-from approvals.models import Approval
-from studio.calls import dispatch, gate
+from approvals.models import Approval, Requester
+from studio.calls import dispatch, endings, gate
 from studio.calls.grouping import Grouper, write_transaction
 from studio.calls.models import Call, Meter, Run, Status
 from studio.refusal import Refusal
@@ -53,6 +55,10 @@ class _Group:
             pk__in=[pk for pk in run_ids if pk]
         )
         self.runs: dict[UUID | None, Run] = {run.pk: run for run in runs.order_by("pk")}
+        # An agent's keys share its inbox and its idempotency keys, whichever process they reach.
+        if shared := {c.agent_id for c in calls if c.status == Status.WAITING or c.idempotency}:
+            agents = Requester.objects.select_for_update(no_key=True).filter(pk__in=shared)
+            list(agents.order_by("pk").values_list("pk"))
         self.earlier: dict[str, Call] = {}
         if repeats := [call.idempotency for call in calls if call.idempotency]:
             found = Call.objects.filter(idempotency__gt="", idempotency__in=repeats)
@@ -106,6 +112,8 @@ class _Group:
         Approval.objects.bulk_create([call.approval for call in self.new if call.approval])
         Call.objects.bulk_create(self.new)
         dispatch.after_commit([call.pk for call in self.new if call.status == Status.QUEUED])
+        if refused := [call for call in self.new if call.ended]:
+            transaction.on_commit(partial(endings.report, refused), robust=True)
 
     def _count_against_key(self, call: Call) -> None:
         meter, limit = self.meters[call.key_id], call.agent.rate_limit

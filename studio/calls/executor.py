@@ -26,6 +26,7 @@ from studio.calls import announcements, files, gate, health, isolation, reader, 
 from studio.calls.grouping import Grouper, write_transaction
 from studio.calls.models import Call, Status
 from studio.calls.progress import Relay
+from studio.monitoring import logs, traces
 from studio.refusal import Refusal
 
 logger = logging.getLogger(__name__)
@@ -144,12 +145,17 @@ async def _perform_all(jobs: list[Job]) -> None:
 
 async def _perform(job: Job) -> None:
     call, began = job.call, time.perf_counter()
+    logs.current_call.set(call.pk)
     job.lane.in_flight += 1
     try:
-        outcome = await job.send()
+        with traces.of_sending(call):
+            outcome = await job.send()
+            ms = round((time.perf_counter() - began) * 1000)
+            columns = _ending(call, outcome.failure)
+            columns["ms"] = ms
+            traces.note(columns["status"], columns["error_code"])
         job.lane.note(outcome.failure)
-        ms = round((time.perf_counter() - began) * 1000)
-        columns = _ending(call, outcome.failure) | {"ms": ms} | await _result(call, outcome)
+        columns |= await _result(call, outcome)
     except Exception:
         logger.exception("Call %s broke the executor", call.pk)
         failure = Failure("internal_error", "Studio failed while making the call.", unanswered=True)

@@ -99,8 +99,7 @@ def approval_for(call: Call, entry: Entry) -> Approval:
 def refuse(call: Call, refusal: Refusal) -> None:
     """End a call that has not been saved yet."""
     call.approval = None
-    for column, value in call.ending(Status.REFUSED, refusal.code, refusal.message).items():
-        setattr(call, column, value)
+    call.take(call.ending(Status.REFUSED, refusal.code, refusal.message))
 
 
 def _find(toolset: Toolset, name: str) -> Entry:

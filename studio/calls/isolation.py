@@ -12,6 +12,7 @@ from studio.refusal import Refusal
 
 FAILURES_IN_A_ROW = 10
 REST_SECONDS = 10
+RETRY_AFTER = {"connector_busy": 1, "connector_resting": REST_SECONDS}
 
 
 @dataclass(eq=False)

@@ -125,6 +125,7 @@ class Call(models.Model):
     detached = models.BooleanField(default=False)
     uses_own_account = models.BooleanField(default=False)  # The person's, not a shared one.
     wants_progress = models.BooleanField(default=False)
+    traceparent = models.CharField(max_length=55, blank=True)  # Of its span, if traces are on.
     # For MCP clients; see `studio.mcp.calls`. Which request is held for this call, and what a
     # retry must match to join it.
     held_for = models.CharField(max_length=64, blank=True)
@@ -189,6 +190,10 @@ class Call(models.Model):
     def file_path(self) -> str:
         """Where the file is in its run's workspace."""
         return str(self.file.name).removeprefix(f"runs/{self.run_id}/")
+
+    def take(self, columns: dict[str, Any]) -> None:
+        for column, value in columns.items():
+            setattr(self, column, value)
 
     def ending(
         self, status: Status, code: str = "", message: str = "", detail: str = ""

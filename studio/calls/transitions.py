@@ -1,9 +1,12 @@
 """Moving a saved call on. Each move is one conditional UPDATE, so only the first mover wins."""
 
+from functools import partial
 from typing import Any
 
+from django.db import transaction
+
 from approvals import actions as approvals
-from studio.calls import announcements, dispatch
+from studio.calls import announcements, dispatch, endings
 from studio.calls.models import Call, Status
 
 OUTCOMES = {
@@ -31,11 +34,19 @@ def end(ends: list[tuple[Call, dict[str, Any]]]) -> None:
     for call, columns in ends:
         if not move(call, **columns):
             continue
-        ended.append(call.pk)
+        ended.append((call, columns))
         if call.approval_id and call.status != Status.WAITING:
             outcome = OUTCOMES.get(columns["status"], "It did not run.")
             if columns["status"] in (Status.FAILED, Status.REFUSED, Status.CANCELLED):
                 outcome += f" {columns['error_message']}"
             went_wrong = columns["status"] != Status.SUCCEEDED
             approvals.report_outcome(call.approval_id, outcome, went_wrong=went_wrong)
-    announcements.after_commit(ended)
+    if ended:
+        transaction.on_commit(partial(_report, ended), robust=True)
+        announcements.after_commit(call.pk for call, _ in ended)
+
+
+def _report(ends: list[tuple[Call, dict[str, Any]]]) -> None:
+    for call, columns in ends:  # Only now: a transaction that fails is tried again with them.
+        call.take(columns)
+    endings.report([call for call, _ in ends])

@@ -10,6 +10,7 @@ from studio.calls import admission, announcements
 from studio.calls.announcements import Watcher
 from studio.calls.grouping import Grouper
 from studio.calls.models import Call, Status
+from studio.monitoring import traces
 from studio.refusal import Refusal
 
 LOOK_ANYWAY_SECONDS = 15  # In case an announcement was lost.
@@ -32,8 +33,15 @@ class Patience:
         return call.ended or (call.handed_off and not self.for_detached)
 
 
-async def make(judged: Call, patience: Patience) -> Call:
+async def make(judged: Call, traceparent: object, patience: Patience) -> Call:
     """Save the call and wait for it. Raises a Refusal that leaves no record."""
+    with traces.of_request(judged, traceparent):
+        call = await _make(judged, patience)
+        traces.note(call.status, call.error_code)
+        return call
+
+
+async def _make(judged: Call, patience: Patience) -> Call:
     with announcements.watch(judged.pk) as watcher:
         saving = admission.admit_together(judged)
         try:

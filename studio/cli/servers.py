@@ -13,18 +13,26 @@ port_option = click.option("--port", type=click.IntRange(1, 65535), default=8000
 host_option = click.option(
     "--host", default="127.0.0.1", show_default=True, help="Where to listen."
 )
+metrics_option = click.option(
+    "--metrics",
+    metavar="[HOST:]PORT",
+    envvar="STUDIO_METRICS",
+    help="Serve Prometheus metrics there, without a sign-in. HOST is 127.0.0.1 by default.",
+)
 
 
 @click.command()
 @port_option
 @host_option
+@metrics_option
 @click.option("--demo", is_flag=True, help="Add a sample CRM, an agent and a waiting approval.")
-def start(host: str, port: int, demo: bool) -> None:
+def start(host: str, port: int, metrics: str | None, demo: bool) -> None:
     """Run the web server, a worker and the scheduler in one process."""
     listener = _listen(host, port)
     load_studio()
     from studio import processes
 
+    _monitor(metrics, with_totals=True)
     lines = _welcome()
     if demo:
         from studio.demo import setup
@@ -37,35 +45,41 @@ def start(host: str, port: int, demo: bool) -> None:
 @click.command()
 @port_option
 @host_option
-def web(host: str, port: int) -> None:
+@metrics_option
+def web(host: str, port: int, metrics: str | None) -> None:
     """Run only the web server. Needs REDIS_URL."""
     _need_redis()
     listener = _listen(host, port)
     load_studio()
     from studio import processes
 
+    _monitor(metrics)
     processes.WebServer(_printing(_welcome())).run([listener])
 
 
 @click.command()
-def worker() -> None:
+@metrics_option
+def worker(metrics: str | None) -> None:
     """Run only a Celery worker. Needs REDIS_URL."""
     _need_redis()
     load_studio()
     from studio import processes
 
+    _monitor(metrics)
     with processes.worker():
         click.echo("The worker is running.")
         processes.wait_for_stop_signal()
 
 
 @click.command()
-def scheduler() -> None:
+@metrics_option
+def scheduler(metrics: str | None) -> None:
     """Run only the scheduler, which starts the sweeps. Needs REDIS_URL."""
     _need_redis()
     load_studio()
     from studio import processes
 
+    _monitor(metrics, with_totals=True)
     with processes.scheduler():
         click.echo("The scheduler is running.")
         processes.wait_for_stop_signal()
@@ -76,6 +90,24 @@ def _need_redis() -> None:
         raise click.ClickException(
             "Separate processes talk through Redis. Set REDIS_URL, or use studio start."
         )
+
+
+def _monitor(address: str | None, *, with_totals: bool = False) -> None:
+    from django.conf import settings
+
+    from studio.monitoring import traces
+
+    if settings.STUDIO_TRACES:
+        traces.tracer()  # Now, so that no call waits for the import.
+    if not address:
+        return
+    from studio.monitoring import metrics
+
+    host, _, port = address.rpartition(":")
+    try:
+        metrics.serve(host.strip("[]") or "127.0.0.1", int(port), with_totals=with_totals)
+    except (OSError, OverflowError, ValueError) as error:
+        raise click.ClickException(f"Cannot serve metrics on {address}: {error}") from None
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -46,7 +46,8 @@ def call_tool(caller: Caller, request: Request) -> HttpResponse:
     call.joins = gate.digest(caller.key.pk, run and run.pk, name, arguments or {})
     call.held_for = _request_digest(caller, request, request.id)
     call.wants_progress = _progress_token(request) is not None
-    hold = Hold(request, partial(waiting.make, call), call.held_for, call.joins)
+    traceparent = request.meta.get("traceparent") or request.http.META.get("HTTP_TRACEPARENT")
+    hold = Hold(request, partial(waiting.make, call, traceparent), call.held_for, call.joins)
     return Later(hold.respond)
 
 

@@ -59,6 +59,8 @@ def test_from_an_invitation_to_an_allowed_and_a_denied_call(visit, look, staff, 
     page.get_by_label("Name:").fill(unique("Help desk"))
     page.get_by_label(slug).check()
     page.get_by_role("button", name="Save and deploy").click()
+    expect(page.get_by_text("No keys yet")).to_be_visible()
+    page.wait_for_load_state()  # The button needs the page's scripts.
     page.get_by_role("button", name="Make a key").click()
     api = Api(page.locator("#new-key pre").first.inner_text())
     look(page, "agent")

@@ -1,4 +1,4 @@
-"""Every page, as every kind of visitor. A new page fails here until `RULES` covers it."""
+"""Every URL, as every kind of visitor. A new one fails here until `RULES` covers it."""
 
 import re
 import uuid
@@ -12,26 +12,38 @@ from django.utils import timezone
 
 from studio.accounts.models import SignInAttempt
 from tests.support.signin import browser_of
-from tests.support.world import new_person
+from tests.support.world import as_person, new_person
 
-EVERYONE = {"anonymous", "agent", "person", "Approvers", "Auditors", "Connector editors"}
-SIGNED_IN = EVERYONE - {"anonymous", "agent"}
+EVERYONE = {"anonymous", "agent", "token", "person", "Approvers", "Auditors", "Connector editors"}
+SIGNED_IN = EVERYONE - {"anonymous", "agent", "token"}
 READERS, EDITORS = {"Auditors", "Connector editors"}, {"Connector editors"}
-# The first pattern that matches a route says who may get past its door. Each row is someone else's.
+SET_UP = r"admin/(agents/(agent|plan)|connectors/(connector|libraryentry))"
+RECORDS = r"admin/calls/(call|run)"
+NETWORK = r"admin/(egress/(internalrange|certificateauthority)|connectors/policyrule)"
+PEOPLE = r"admin/(auth/group|accounts/(person|personaltoken|organisation))"
+READING, WRITING = r"/(ID/(change/|history/)?)?", r"/(add|ID/delete)/"
+# Who may get past each door. ID stands for any part that varies, and each row is someone else's.
 RULES = {
-    r"|login/|logout/|invite/.*|admin/(login|logout)/": EVERYONE,
-    r"healthz|readyz|connections/client.json": EVERYONE,
-    r"inbox/(changes/|history/)?|runs/|connections/(callback/.*)?": SIGNED_IN,
-    r"inbox/<.*": {"Approvers"},
-    r"runs/<.*|files/<.*": READERS,
-    r"playground/agent/.*|runs/calls/.*": EDITORS,
-    r"playground/<.*|connections/.*<.*|admin/(auth|accounts)/.*": set(),
-    r"admin/(password_change/.*|autocomplete/|jsi18n/)?": READERS,
-    r"admin/.*/<path:object_id>/": READERS,  # Django's redirect to the change page.
-    r"admin/(egress/\w+|connectors/policyrule)/(<.*/(change|history)/)?": {"Auditors"},
-    r"admin/(egress|connectors/policyrule)/.*": set(),
-    r"admin/.*/(add|delete|keys|rollback|install|switch|role|test|guide)/.*": EDITORS,
-    r"admin/(agents|calls|connectors)/.*": READERS,
+    r"|login/|logout/|invite/ID/ID/|admin/(login|logout)/": EVERYONE,
+    r"healthz|readyz|connections/client.json|docs/mcp|api/v1/schema": EVERYONE,
+    r"mcp|api/v1/(tools|calls|runs)": {"agent"},
+    r"api/v1/(calls/ID(/cancel|/file)?|runs/ID(/trace|/files)?)": set(),
+    r"api/v1/approvals": {"token"},
+    r"api/v1/approvals/ID/(allow|deny)": set(),
+    r"inbox/(changes/|history/)?|runs/|connections/(callback/(ID/)?)?": SIGNED_IN,
+    r"inbox/ID/(decide/)?": {"Approvers"},
+    r"runs/ID/|files/ID/": READERS,
+    r"playground/agent/ID/|runs/calls/ID/explain/": EDITORS,
+    r"playground/ID/((changes|say|stop|tool|call)/)?": set(),
+    r"connections/(connect/ID|test/ID|ID/disconnect)/": set(),
+    r"admin/(password_change/(done/)?|autocomplete/|jsi18n/|r/ID/ID/)?": READERS,
+    rf"({PEOPLE}|{NETWORK})/ID/": READERS,  # Django's redirect to the change page.
+    rf"{PEOPLE}({READING}|{WRITING}|/ID/password/)|({NETWORK}|{RECORDS}){WRITING}": set(),
+    rf"{NETWORK}{READING}": {"Auditors"},
+    rf"({SET_UP}|{RECORDS}){READING}|{RECORDS}/recent/ID/": READERS,
+    rf"{SET_UP}/(ID/(versions|download)|tools/ID)/": READERS,
+    rf"{SET_UP}({WRITING}|/install/|/ID/(keys|rollback|switch)/)": EDITORS,
+    rf"{SET_UP}/(ID/)?(role|test|test/ID|guide/ID)/": EDITORS,
 }
 
 
@@ -44,17 +56,40 @@ def routes(patterns, prefix=""):
 
 
 def who_may_open(route):
-    return next(who for pattern, who in RULES.items() if re.fullmatch(pattern, route))
+    plain = re.sub(r"<.*?>", "ID", route)
+    known = [who for pattern, who in RULES.items() if re.fullmatch(pattern, plain)]
+    assert known, f"Say in RULES who may open {route}"
+    return known[0]
 
 
 def visitor(kind, world):
-    if kind in ("anonymous", "agent"):
-        return Client(
-            headers={"Authorization": f"Bearer {world.api.secret}"} if kind == "agent" else {}
-        )
+    """Never one who has anything to do with the world's rows."""
     person = new_person(is_staff=kind in READERS)
     person.groups.set(Group.objects.filter(name=kind))
-    return browser_of(person)
+    if kind in SIGNED_IN:
+        return browser_of(person)
+    secrets = {"agent": world.new_key(person=person).secret, "token": as_person(person).secret}
+    return Client(headers={"Authorization": f"Bearer {secrets[kind]}"} if kind in secrets else {})
+
+
+@pytest.mark.parametrize("kind", sorted(EVERYONE))
+def test_the_api_opens_only_for_those_it_is_for(world, kind):
+    call, browser = world.waiting_call(), visitor(kind, world)
+    ids = {"calls": call["id"], "runs": call["run"], "approvals": call["approval"]["id"]}
+    credentials = {
+        "Authorization": browser.defaults.get("HTTP_AUTHORIZATION", ""),
+        "Cookie": "; ".join(f"{c.key}={c.value}" for c in browser.cookies.values()),
+    }
+    for route in routes(get_resolver("studio.api.urls").url_patterns):
+        path = re.sub(r"(\w+)/<.*?>", lambda found: f"{found[1]}/{ids[found[1]]}", route)
+        statuses = {
+            world.api.http.request(
+                method, f"{world.api.url}/{path}", headers=credentials, json={}
+            ).status_code
+            for method in ("GET", "POST")
+        }
+        assert bool(statuses - {401, 403, 404, 405}) == (kind in who_may_open(route)), route
+    assert world.api.get(f"calls/{call['id']}").json()["status"] == "waiting"
 
 
 @pytest.mark.parametrize("kind", sorted(EVERYONE))
@@ -73,7 +108,7 @@ def test_no_page_opens_for_someone_it_is_not_for(world, kind):
     objects = {"connectors/connector": connector.pk, "agents/agent": world.agent.pk}
     opened = []
     for route in routes(get_resolver().url_patterns):
-        if kind in who_may_open(route) or (route.endswith("object_id>/") and kind in READERS):
+        if kind in who_may_open(route):
             continue
         ids["object_id"] = next((pk for part, pk in objects.items() if part in route), 1)
         path = "/" + re.sub(r"<(?:\w+:)?(\w+)>", lambda found: str(ids.get(found[1], 1)), route)

@@ -1,5 +1,4 @@
 import json
-import re
 import shutil
 import sqlite3
 import subprocess
@@ -53,26 +52,32 @@ def test_behind_https(tmp_path):
 
 
 @pytest.mark.once
-def test_a_backup_of_a_running_studio_works_elsewhere(tmp_path, server):
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_a_backup_of_a_running_studio_works_elsewhere(tmp_path, server, database):
     first, second, port = tmp_path / "first", tmp_path / "second", free_port()
-    url = f"http://127.0.0.1:{port}"
-    with Process("start", "--port", port, **apart(first)).wait_for("is ready"):
-        story.play(server, url, **apart(first))
-        [slug] = re.findall(r"slug: (agent-\w+)", command("export", **apart(first)).stdout)
-        api = Api(command("key", slug, **apart(first)).stdout.strip(), url)
-        read = next(name for name in api.tools() if name.endswith("read"))
-        server.on["tools/call"] = lambda *_: text("long " * 10_000)
-        large = api.call(read).json()
-        second.mkdir()
-        with closing(sqlite3.connect(first / "studio.sqlite3")) as live:
-            live.execute("VACUUM INTO ?", [str(second / "studio.sqlite3")])
-        shutil.copytree(first / "files", second / "files")
-        for key in first.glob("*.key"):
-            shutil.copy(key, second)
-    shutil.rmtree(first)
-    with Process("start", "--port", port, **apart(second)).wait_for("is ready"):
-        assert "long " * 10_000 in api.get(f"calls/{large['id']}/file").text
-        assert api.call(read).json()["status"] == "succeeded"
+    url, old, new = f"http://127.0.0.1:{port}", apart(first), apart(second)
+    with ExitStack() as stack:
+        if database == "postgres":
+            old["DATABASE_URL"], _ = stack.enter_context(services.postgres())
+            new["DATABASE_URL"] = old["DATABASE_URL"] + "_restored"
+        with Process("start", "--port", port, **old).wait_for("is ready"):
+            api = story.play(server, url, **old)
+            read = next(name for name in api.tools() if name.endswith("read"))
+            server.on["tools/call"] = lambda *_: text("long " * 10_000)
+            large = api.call(read).json()
+            second.mkdir()
+            if database == "postgres":
+                services.dump_and_restore(old["DATABASE_URL"], new["DATABASE_URL"])
+            else:
+                with closing(sqlite3.connect(first / "studio.sqlite3")) as live:
+                    live.execute("VACUUM INTO ?", [str(second / "studio.sqlite3")])
+            shutil.copytree(first / "files", second / "files")
+            for key in first.glob("*.key"):
+                shutil.copy(key, second)
+        shutil.rmtree(first)
+        with Process("start", "--port", port, **new).wait_for("is ready"):
+            assert "long " * 10_000 in api.get(f"calls/{large['id']}/file").text
+            assert api.call(read).json()["status"] == "succeeded"
     assert server.received("tools/call")[-1][0]["Authorization"] == "Bearer the-crm-token"
 
 

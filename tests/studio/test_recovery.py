@@ -140,6 +140,7 @@ def test_a_dead_server_is_left_to_rest_and_an_allowed_call_waits_for_it(world):
     keys = [{"Idempotency-Key": str(n)} for n in range(12)]
     codes = [world.call("read", headers=key).json()["error"]["code"] for key in keys]
     assert codes == ["unreachable"] * 10 + ["connector_resting"] * 2
+    assert world.call("read").headers["Retry-After"] == "10"
     del world.server.on["tools/call"]
     assert world.allow(world.waiting_call())["status"] == "succeeded"
     assert world.call("read", headers=keys[-1]).json()["status"] == "succeeded"

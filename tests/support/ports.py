@@ -5,7 +5,7 @@ import time
 
 # Below the range that the system hands out, and apart for each pytest process.
 _worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
-_ports = itertools.count(20_000 + 1000 * _worker + os.getpid() % 500)
+_ports = itertools.count(20_000 + 1000 * _worker + os.getpid() % 300)
 
 
 def free_port():

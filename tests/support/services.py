@@ -14,19 +14,31 @@ from tests.support.ports import free_port
 from tests.support.processes import Process
 
 
+def postgres_program(name):
+    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    if not (initdb := (found and found[-1]) or shutil.which("initdb")):
+        pytest.skip("Needs PostgreSQL's programs.")
+    return Path(initdb).resolve().with_name(name)
+
+
+def dump_and_restore(old_url, new_url):
+    def run(name, *arguments, **options):
+        return subprocess.check_output([postgres_program(name), *arguments], **options)
+
+    run("createdb", "--maintenance-db", old_url, new_url.rpartition("/")[2])
+    run("pg_restore", "--dbname", new_url, input=run("pg_dump", "--format=custom", old_url))
+
+
 @contextmanager
 def postgres():
     """Yields its URL, and a function that crashes and restarts it."""
-    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    if not (initdb := shutil.which("initdb") or (found and found[-1])):
-        pytest.skip("Needs PostgreSQL's programs.")
     user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
     with tempfile.TemporaryDirectory() as folder:
         if user:
             shutil.chown(folder, user)
 
         def run(program, *arguments):
-            command = [Path(initdb).with_name(program), "-D", "data", *arguments]
+            command = [postgres_program(program), "-D", "data", *arguments]
             subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
 
         port = free_port()

@@ -39,3 +39,4 @@ def play(server, url, **settings):
     assert (denied["status"], denied["error"]["code"]) == ("denied", "denied")
     assert "Wrong customer" in denied["error"]["message"]
     assert [call["arguments"] for call in server.calls] == [{"id": 1}, {"n": 1}]
+    return api
