@@ -3,6 +3,7 @@ x-studio: &studio
   build: .
   restart: unless-stopped
   stop_grace_period: 60s # Longer than a connector's time limit, so that calls in flight finish.
+  env_file: .env # Any other setting can go there too.
   environment:
     STUDIO_URL: ${STUDIO_URL:?}
     STUDIO_SECRET_KEY: ${STUDIO_SECRET_KEY:?}
@@ -19,6 +20,9 @@ services:
     <<: *studio
     command: [web, --host, 0.0.0.0]
     ports: ["127.0.0.1:8000:8000"]
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
+      interval: 30s
   worker:
     <<: *studio
     command: [worker]

@@ -20,6 +20,15 @@ class Failure(Exception):
         self.code, self.message, self.detail = code, message, detail or message
         self.unanswered = unanswered
 
+    def unsent(self) -> "Failure":
+        """The same, for a request that was waiting behind the one that failed."""
+        kind = ServerAway if isinstance(self, ServerAway) else Failure
+        return kind(self.code, self.message, self.detail)
+
+
+class ServerAway(Failure):
+    """Something in front of the server answered in its place."""
+
 
 @dataclass(frozen=True)
 class Advice:
@@ -58,7 +67,8 @@ def for_status(status: int, advice: Advice) -> Failure:
     if status >= 500:
         # A gateway in front of the server gave up. The server itself may have done the work.
         unanswered = status in (502, 504)
-        return Failure("server_error", f"The server failed (HTTP {status}).", unanswered=unanswered)
+        kind = ServerAway if status in (502, 503, 504) else Failure
+        return kind("server_error", f"The server failed (HTTP {status}).", unanswered=unanswered)
     return not_mcp(status)
 
 

@@ -11,10 +11,34 @@ from studio import home
 
 env = environ.Env()
 
+
+def number(name: str, default: int, *, least: int = 1) -> int:
+    written = env.str(name, "").strip() or str(default)
+    if not written.isdecimal() or int(written) < least:
+        raise ImproperlyConfigured(f"{name} must be a whole number, {least} or more.")
+    return int(written)
+
+
+def address(name: str, *schemes: str) -> str:
+    written = env.str(name, "").strip()
+    if written and not written.startswith(tuple(f"{scheme}://" for scheme in schemes)):
+        raise ImproperlyConfigured(f"{name} must start with {schemes[0]}://.")
+    return written
+
+
+def choice(name: str, default: str, *others: str) -> str:
+    written = env.str(name, "").strip().lower() or default
+    if written not in (default, *others):
+        raise ImproperlyConfigured(f"{name} must be {', '.join(others)} or {default}.")
+    return written
+
+
 # Where Studio lives
 
-STUDIO_URL: str = (env.str("STUDIO_URL", "") or home.remembered_url()).rstrip("/")
-REDIS_URL: str = env.str("REDIS_URL", "")
+STUDIO_URL: str = (address("STUDIO_URL", "https", "http") or home.remembered_url()).rstrip("/")
+DATABASE_URL = address("DATABASE_URL", "postgres", "postgresql", "sqlite")
+STUDIO_DATABASE_CONNECTIONS = number("STUDIO_DATABASE_CONNECTIONS", 16, least=2)
+REDIS_URL = address("REDIS_URL", "redis", "rediss")
 STUDIO_DEV_UPSTREAMS: set[str] = {
     pair.strip().lower() for pair in env.list("STUDIO_DEV_UPSTREAMS", default=[])
 }
@@ -30,13 +54,9 @@ elif not re.fullmatch(r"([\s,]*[\w+/-]{43}=)+[\s,]*", STUDIO_ENCRYPTION_KEY, re.
     raise ImproperlyConfigured(
         "STUDIO_ENCRYPTION_KEY must be keys from `openssl rand -base64 32`, with commas between."
     )
-STUDIO_SECRET_STORE: str = env.str("STUDIO_SECRET_STORE", "") or "database"
-if STUDIO_SECRET_STORE not in ("database", "aws"):
-    raise ImproperlyConfigured("STUDIO_SECRET_STORE must be database or aws.")
+STUDIO_SECRET_STORE = choice("STUDIO_SECRET_STORE", "database", "aws")
 STUDIO_SECRETS_PREFIX: str = env.str("STUDIO_SECRETS_PREFIX", "connector-studio/")
-STUDIO_PROXY: str = env.str("STUDIO_PROXY", "")
-if STUDIO_PROXY and not STUDIO_PROXY.startswith("http://"):
-    raise ImproperlyConfigured("STUDIO_PROXY must look like http://host:port.")
+STUDIO_PROXY = address("STUDIO_PROXY", "http")
 STUDIO_AWS_SERVICES: list[str] = env.list("STUDIO_AWS_SERVICES", default=["bedrock-agentcore"])
 STUDIO_MICROSOFT_AUTHORITY: str = env.str(
     "STUDIO_MICROSOFT_AUTHORITY", "https://login.microsoftonline.com"
@@ -44,48 +64,41 @@ STUDIO_MICROSOFT_AUTHORITY: str = env.str(
 
 # The model for the playground and for guides: any OpenAI-compatible endpoint.
 STUDIO_MODEL: str = env.str("STUDIO_MODEL", "")
-STUDIO_MODEL_URL: str = env.str("STUDIO_MODEL_URL", "")
+STUDIO_MODEL_URL = address("STUDIO_MODEL_URL", "https", "http")
 if STUDIO_MODEL and not STUDIO_MODEL_URL:  # Nothing goes to a provider that nobody chose.
     raise ImproperlyConfigured("STUDIO_MODEL needs STUDIO_MODEL_URL.")
 STUDIO_MODEL_KEY: str = env.str("STUDIO_MODEL_KEY", "")
 
 # Monitoring
 
-STUDIO_LOG_FORMAT: str = env.str("STUDIO_LOG_FORMAT", "") or "plain"
-if STUDIO_LOG_FORMAT not in ("plain", "json"):
-    raise ImproperlyConfigured("STUDIO_LOG_FORMAT must be plain or json.")
-STUDIO_LOG_LEVEL: str = env.str("STUDIO_LOG_LEVEL", "").upper() or (
-    "INFO" if STUDIO_LOG_FORMAT == "json" else "WARNING"
-)
-if STUDIO_LOG_LEVEL not in ("INFO", "WARNING", "ERROR"):
-    raise ImproperlyConfigured("STUDIO_LOG_LEVEL must be info, warning or error.")
+STUDIO_LOG_FORMAT = choice("STUDIO_LOG_FORMAT", "plain", "json")
+_levels = ("info", "warning") if STUDIO_LOG_FORMAT == "json" else ("warning", "info")
+STUDIO_LOG_LEVEL = choice("STUDIO_LOG_LEVEL", *_levels, "error").upper()
 STUDIO_TRACES: bool = any(
     env.str(f"OTEL_EXPORTER_OTLP_{name}", "") for name in ("ENDPOINT", "TRACES_ENDPOINT")
 )
 STUDIO_SERVICE_NAME: str = env.str("OTEL_SERVICE_NAME", "") or "connector-studio"
-STUDIO_CHECK_SECONDS: int = env.int("STUDIO_CHECK_SECONDS", 15 * 60)
+STUDIO_CHECK_SECONDS = number("STUDIO_CHECK_SECONDS", 15 * 60, least=0)
 
 # Limits
 
-STUDIO_REQUEST_SECONDS: int = env.int("STUDIO_REQUEST_SECONDS", 30)
-STUDIO_TEST_SECONDS: int = env.int("STUDIO_TEST_SECONDS", 20)
-STUDIO_APPROVAL_SECONDS: int = env.int("STUDIO_APPROVAL_SECONDS", 30 * 60)
+STUDIO_REQUEST_SECONDS = number("STUDIO_REQUEST_SECONDS", 30)
+STUDIO_TEST_SECONDS = number("STUDIO_TEST_SECONDS", 20)
+STUDIO_APPROVAL_SECONDS = number("STUDIO_APPROVAL_SECONDS", 30 * 60)
 # Below the 60 s after which common MCP clients give up on a request.
-STUDIO_HOLD_SECONDS: float = env.float("STUDIO_HOLD_SECONDS", 45)
-STUDIO_MAX_INLINE_CHARACTERS: int = env.int("STUDIO_MAX_INLINE_CHARACTERS", 24_000)
-STUDIO_MODEL_SECONDS: int = env.int("STUDIO_MODEL_SECONDS", 120)
-STUDIO_MAX_MODEL_TURNS: int = env.int("STUDIO_MAX_MODEL_TURNS", 10)
-STUDIO_KEEP_DAYS: int = int(env.str("STUDIO_KEEP_DAYS", "") or 0)
-if STUDIO_KEEP_DAYS < 0:
-    raise ImproperlyConfigured("STUDIO_KEEP_DAYS cannot be negative. Unset it to keep everything.")
-STUDIO_MAX_CALLS_IN_FLIGHT: int = env.int("STUDIO_MAX_CALLS_IN_FLIGHT", 256)
-STUDIO_MAX_CREDENTIALS: int = env.int("STUDIO_MAX_CREDENTIALS", 12)
-STUDIO_MAX_ENABLED_TOOLS: int = env.int("STUDIO_MAX_ENABLED_TOOLS", 64)
-STUDIO_MAX_LISTED_TOOLS: int = env.int("STUDIO_MAX_LISTED_TOOLS", 5000)
-STUDIO_MAX_RESULT_BYTES: int = env.int("STUDIO_MAX_RESULT_BYTES", 25 * 2**20)
-STUDIO_MAX_RUN_CALLS: int = env.int("STUDIO_MAX_RUN_CALLS", 200)
-STUDIO_RATE_LIMIT: int = env.int("STUDIO_RATE_LIMIT", 6000)
-STUDIO_MAX_WAITING_APPROVALS: int = env.int("STUDIO_MAX_WAITING_APPROVALS", 1000)
-STUDIO_MAX_REQUEST_BYTES: int = env.int("STUDIO_MAX_REQUEST_BYTES", 4 * 2**20)
-STUDIO_MAX_REQUEST_DEPTH: int = env.int("STUDIO_MAX_REQUEST_DEPTH", 64)
-STUDIO_MAX_UPLOAD_BYTES: int = env.int("STUDIO_MAX_UPLOAD_BYTES", 25 * 2**20)
+STUDIO_HOLD_SECONDS = number("STUDIO_HOLD_SECONDS", 45)
+STUDIO_MAX_INLINE_CHARACTERS = number("STUDIO_MAX_INLINE_CHARACTERS", 24_000)
+STUDIO_MODEL_SECONDS = number("STUDIO_MODEL_SECONDS", 120)
+STUDIO_MAX_MODEL_TURNS = number("STUDIO_MAX_MODEL_TURNS", 10)
+STUDIO_KEEP_DAYS = number("STUDIO_KEEP_DAYS", 0, least=0)
+STUDIO_MAX_CALLS_IN_FLIGHT = number("STUDIO_MAX_CALLS_IN_FLIGHT", 256)
+STUDIO_MAX_CREDENTIALS = number("STUDIO_MAX_CREDENTIALS", 12)
+STUDIO_MAX_ENABLED_TOOLS = number("STUDIO_MAX_ENABLED_TOOLS", 64)
+STUDIO_MAX_LISTED_TOOLS = number("STUDIO_MAX_LISTED_TOOLS", 5000)
+STUDIO_MAX_RESULT_BYTES = number("STUDIO_MAX_RESULT_BYTES", 25 * 2**20)
+STUDIO_MAX_RUN_CALLS = number("STUDIO_MAX_RUN_CALLS", 200)
+STUDIO_RATE_LIMIT = number("STUDIO_RATE_LIMIT", 6000, least=0)
+STUDIO_MAX_WAITING_APPROVALS = number("STUDIO_MAX_WAITING_APPROVALS", 1000)
+STUDIO_MAX_REQUEST_BYTES = number("STUDIO_MAX_REQUEST_BYTES", 4 * 2**20)
+STUDIO_MAX_REQUEST_DEPTH = number("STUDIO_MAX_REQUEST_DEPTH", 64)
+STUDIO_MAX_UPLOAD_BYTES = number("STUDIO_MAX_UPLOAD_BYTES", 25 * 2**20)

@@ -9,8 +9,8 @@ from studio import home
 from studio.environment import *  # noqa: F403
 
 DATABASES: dict[str, dict[str, Any]]
-if env.str("DATABASE_URL", ""):
-    DATABASES = {"default": env.db("DATABASE_URL")}
+if DATABASE_URL:
+    DATABASES = {"default": env.db_url_config(DATABASE_URL)}
 else:
     DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": home.database_file()}}
 
@@ -29,9 +29,13 @@ if _database["ENGINE"].endswith("sqlite3"):
     }
 else:
     _database["CONN_HEALTH_CHECKS"] = True
-    _database.setdefault("OPTIONS", {})["pool"] = {
+    _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
+    _database["OPTIONS"]["pool"] = {
         "min_size": 2,
-        "max_size": env.int("STUDIO_DATABASE_CONNECTIONS", 16),
+        "max_size": STUDIO_DATABASE_CONNECTIONS,
+        # In an outage, answer soon. Afterwards, connect at once rather than after a long back-off.
+        "timeout": 4,
+        "reconnect_timeout": 2,
     }
 
 # The network rules never let a connector reach these.
@@ -205,6 +209,12 @@ SPECTACULAR_SETTINGS = {
 
 CELERY_BROKER_URL = REDIS_URL or "memory://localhost/"
 CELERY_BROKER_TRANSPORT = None if REDIS_URL else "studio.broker:Transport"
+# Publishing gives up soon on a Redis that is gone or hangs. Workers keep trying.
+CELERY_BROKER_TRANSPORT_OPTIONS = {
+    "socket_timeout": 3,
+    "socket_connect_timeout": 2,
+    "max_retries": 0,
+}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_PUBLISH_RETRY = False  # The sweep sends again what the broker missed.

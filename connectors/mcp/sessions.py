@@ -51,7 +51,7 @@ class Session:
         try:
             client = await asyncio.shield(self._opened)
             if isinstance(client, Failure):
-                raise Failure(client.code, client.message, client.detail)
+                raise client.unsent()
             await self.wire.network.sign_in()  # Now, while the request is known not to have left.
             with self.wire.ticket(exchange) as meta, exchange.waiting:
                 request = request_type.model_validate({"params": {**params, "_meta": meta}})

@@ -50,7 +50,7 @@ class SignedTransport(GuardedTransport):
             self._fetching = asyncio.wrap_future(loop.spawn(fetch, must_finish=True))
         fetched = await asyncio.shield(self._fetching)
         if isinstance(fetched, Failure):
-            raise Failure(fetched.code, fetched.message, fetched.detail)
+            raise fetched.unsent()
         return fetched
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:

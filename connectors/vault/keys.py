@@ -11,6 +11,7 @@ from django.conf import settings
 def cipher() -> MultiFernet:
     # Read each time, so that a running process follows a rotation.
     listed = settings.STUDIO_ENCRYPTION_KEY or settings.STUDIO_ENCRYPTION_KEY_FILE.read_text()
+    listed = listed.replace("+", "-").replace("/", "_")  # openssl's base64 is not the URL-safe one.
     return MultiFernet([Fernet(key) for key in re.findall(r"[^\s,]+", listed)])
 
 

@@ -11,7 +11,7 @@ from studio.api import errors
 from studio.api.base import AgentView
 from studio.api.handler import Later
 from studio.api.serializers import CallSerializer, NewCallSerializer, WaitQuery
-from studio.calls import actions, gate, isolation, waiting
+from studio.calls import actions, gate, waiting
 from studio.calls.models import Call, Status
 from studio.calls.waiting import Patience
 
@@ -71,12 +71,9 @@ async def _make(judged: Call, traceparent: str | None, seconds: float | None) ->
         Patience(DEFAULT_WAIT_SECONDS, for_people=False) if seconds is None else Patience(seconds)
     )
     call = await waiting.make(judged, traceparent, patience)
-    response = _answer(call)
     if call.status == Status.REFUSED and not call.approval_id:
-        response.status_code = errors.http_status(call.error_code)
-        if seconds_to_wait := isolation.RETRY_AFTER.get(call.error_code):
-            response["Retry-After"] = seconds_to_wait
-    return response
+        return errors.refusing(_answer(call), call.error_code)
+    return _answer(call)
 
 
 async def _follow(call_id: UUID, seconds: float) -> HttpResponse:

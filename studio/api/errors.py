@@ -1,12 +1,15 @@
 """Every error is {"error": {"code", "message"}}."""
 
+import sys
 from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse
 from rest_framework import exceptions
 
 from connectors import jsontext, strict
+from studio.calls import isolation
 from studio.calls.admission import RateLimited
+from studio.calls.grouping import is_outage
 from studio.refusal import Refusal
 
 # Any other refusal is a 400.
@@ -37,11 +40,14 @@ HTTP_STATUS = {
     413: {"request_too_large"},
     429: {"approval_limit", "connector_busy", "connector_resting", "rate_limited", "run_limit"},
     500: {"internal_error"},
+    503: {"unavailable"},
 }
-
-
-def http_status(code: str) -> int:
-    return next((status for status, codes in HTTP_STATUS.items() if code in codes), 400)
+RETRY_AFTER = {
+    "approval_limit": 60,
+    "connector_busy": 1,
+    "connector_resting": isolation.REST_SECONDS,
+    "unavailable": 5,
+}
 
 
 def json_response(body: Any, status: int = 200) -> HttpResponse:
@@ -50,11 +56,20 @@ def json_response(body: Any, status: int = 200) -> HttpResponse:
 
 def response(refusal: Refusal, body: Any = None) -> HttpResponse:
     body = body or {"error": {"code": refusal.code, "message": refusal.message}}
-    answer = json_response(body, http_status(refusal.code))
-    if answer.status_code == 401:
-        answer["WWW-Authenticate"] = "Bearer"
+    answer = refusing(json_response(body), refusal.code)
     if isinstance(refusal, RateLimited):
         answer["Retry-After"] = refusal.retry_after
+    return answer
+
+
+def refusing(answer: HttpResponse, code: str) -> HttpResponse:
+    answer.status_code = next(
+        (status for status, codes in HTTP_STATUS.items() if code in codes), 400
+    )
+    if answer.status_code == 401:
+        answer["WWW-Authenticate"] = "Bearer"
+    if code in RETRY_AFTER:
+        answer["Retry-After"] = RETRY_AFTER[code]
     return answer
 
 
@@ -77,4 +92,7 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest | None = None) -> HttpResponse:
+    """Called while the exception is being handled."""
+    if is_outage(sys.exception()):
+        return response(Refusal("unavailable", "Studio's database is not answering. Try again."))
     return response(Refusal("internal_error", "Studio failed. The cause is in its log."))

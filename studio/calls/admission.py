@@ -8,10 +8,11 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import prefetch_related_objects
 from django.utils import timezone
 
 from approvals.models import Approval, Requester
-from studio.calls import dispatch, endings, gate
+from studio.calls import dispatch, endings, gate, rows
 from studio.calls.grouping import Grouper, write_transaction
 from studio.calls.models import Call, Meter, Run, Status
 from studio.refusal import Refusal
@@ -48,31 +49,20 @@ class _Group:
     def __init__(self, calls: list[Call]) -> None:
         self.now = timezone.now()
         self.meters = _locked_meters({call.key_id for call in calls})
-        run_ids = {call.run_id for call in calls} | {
-            m.automatic_run_id for m in self.meters.values()
-        }
-        runs = Run.objects.select_for_update(no_key=True).filter(
-            pk__in=[pk for pk in run_ids if pk]
-        )
-        self.runs: dict[UUID | None, Run] = {run.pk: run for run in runs.order_by("pk")}
+        run_ids = {c.run_id for c in calls} | {m.automatic_run_id for m in self.meters.values()}
+        runs = rows.select(Run, "id", run_ids - {None}, lock="wait")
+        self.runs: dict[UUID | None, Run] = {run.pk: run for run in runs}
         # An agent's keys share its inbox and its idempotency keys, whichever process they reach.
-        if shared := {c.agent_id for c in calls if c.status == Status.WAITING or c.idempotency}:
-            agents = Requester.objects.select_for_update(no_key=True).filter(pk__in=shared)
-            list(agents.order_by("pk").values_list("pk"))
-        self.earlier: dict[str, Call] = {}
-        if repeats := [call.idempotency for call in calls if call.idempotency]:
-            found = Call.objects.filter(idempotency__gt="", idempotency__in=repeats)
-            self.earlier = {call.idempotency: call for call in found.select_related("approval")}
-        self.joinable: dict[str, Call] = {}
-        if joins := [call.joins for call in calls if call.joins]:
-            found = Call.objects.filter(joinable__gt="", joinable__in=joins).exclude(
-                status=Status.CANCELLED
-            )
-            self.joinable = {
-                call.joinable: call
-                for call in found.select_related("approval")
-                if call.ended_at is None or self.now - call.ended_at < JOINABLE_AFTER_ENDING
-            }
+        shared = {c.agent_id for c in calls if c.status == Status.WAITING or c.idempotency}
+        rows.select(Requester, "id", shared, lock="wait")
+        repeats = _calls_with("idempotency", {call.idempotency for call in calls})
+        self.earlier = {call.idempotency: call for call in repeats}
+        self.joinable = {
+            call.joinable: call
+            for call in _calls_with("joinable", {call.joins for call in calls})
+            if call.status != Status.CANCELLED
+            and (call.ended_at is None or self.now - call.ended_at < JOINABLE_AFTER_ENDING)
+        }
         self.waiting: dict[int, int] = {}
         self.new: list[Call] = []
 
@@ -104,13 +94,12 @@ class _Group:
         return call
 
     def save(self) -> None:
-        for run in {self.runs[call.run_id] for call in self.new}:
-            Run.objects.filter(pk=run.pk).update(call_count=run.call_count, last_call_at=self.now)
-        for agent, key_id in {(call.agent, call.key_id) for call in self.new}:
-            if agent.rate_limit:
-                self.meters[key_id].save(update_fields=["minute_began", "calls_this_minute"])
-        Approval.objects.bulk_create([call.approval for call in self.new if call.approval])
-        Call.objects.bulk_create(self.new)
+        runs = {self.runs[call.run_id] for call in self.new}
+        rows.save(runs, "call_count", "last_call_at")
+        meters = {self.meters[call.key_id] for call in self.new if call.agent.rate_limit}
+        rows.save(meters, "minute_began", "calls_this_minute")
+        rows.insert([call.approval for call in self.new if call.approval])
+        rows.insert(self.new)
         dispatch.after_commit([call.pk for call in self.new if call.status == Status.QUEUED])
         if refused := [call for call in self.new if call.ended]:
             transaction.on_commit(partial(endings.report, refused), robust=True)
@@ -167,13 +156,18 @@ class _Group:
         self.waiting[call.agent_id] += 1
 
 
+def _calls_with(column: str, values: set[str]) -> list[Call]:
+    # The condition is that of the column's partial index.
+    found = rows.select(Call, column, values - {""}, also=f"{column} > ''")
+    prefetch_related_objects([call for call in found if call.approval_id], "approval")
+    return found
+
+
 def _locked_meters(key_ids: set[int]) -> dict[int, Meter]:
-    # Always in one order, so that two processes cannot deadlock.
-    locking = Meter.objects.select_for_update().filter(key__in=key_ids).order_by("pk")
-    meters = list(locking)
+    meters = rows.select(Meter, "key_id", key_ids, lock="wait")
     if len(meters) < len(key_ids):
         Meter.objects.bulk_create(
             [Meter(key_id=pk) for pk in sorted(key_ids)], ignore_conflicts=True
         )
-        meters = list(locking.all())
+        meters = rows.select(Meter, "key_id", key_ids, lock="wait")
     return {meter.key_id: meter for meter in meters}

@@ -6,14 +6,13 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db import DatabaseError
-from django.db.models import F
+from django.db import DatabaseError, InterfaceError
 from django.utils import timezone
 
 from connectors import catalog, jsontext, loop, revision, sending
@@ -22,7 +21,7 @@ from connectors.invocation import Invocation, Outcome
 from connectors.revision import Snapshot
 from connectors.target import Target
 from studio.agents import callers
-from studio.calls import announcements, files, gate, health, isolation, reader, transitions
+from studio.calls import announcements, files, gate, health, isolation, reader, rows, transitions
 from studio.calls.grouping import Grouper, write_transaction
 from studio.calls.models import Call, Status
 from studio.calls.progress import Relay
@@ -33,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 # How long past its time limit a running call may go unrecorded before it counts as lost.
 GRACE_SECONDS = 20
+KEEP_ANSWER_SECONDS = 300
 Ending = tuple[Call, dict[str, Any]]
 
 
@@ -57,8 +57,7 @@ def _claim(call_ids: list[str]) -> list[Job]:
     stopped: list[Ending] = []
     let_in: Counter[isolation.Lane] = Counter()
     with write_transaction():
-        queued = Call.objects.filter(pk__in=call_ids, status=Status.QUEUED)
-        calls = list(queued.select_for_update(skip_locked=True))
+        calls = rows.select(Call, "id", call_ids, also="status = 'queued'", lock="skip")
         snapshot = revision.current()
         for call in calls:
             try:
@@ -75,16 +74,19 @@ def _claim(call_ids: list[str]) -> list[Job]:
                 # As at admission, a refusal does not use up the caller's idempotency key.
                 stopped.append((call, ending if call.approval_id else ending | {"idempotency": ""}))
         transitions.end(stopped)
-        for timeout in {job.timeout for job in jobs}:
-            ids = [job.call.pk for job in jobs if job.timeout == timeout]
-            Call.objects.filter(pk__in=ids, status=Status.QUEUED).update(
-                status=Status.RUNNING,
-                attempts=F("attempts") + 1,
-                overdue_at=timezone.now() + timedelta(seconds=timeout + GRACE_SECONDS),
-            )
+        now = timezone.now()
+        rows.update(Call, [({"id": job.call.pk}, _running(job, now)) for job in jobs])
     for job in jobs:
         job.call.status, job.call.attempts = Status.RUNNING, job.call.attempts + 1
     return jobs
+
+
+def _running(job: Job, now: datetime) -> rows.Columns:
+    return {
+        "status": Status.RUNNING,
+        "attempts": job.call.attempts + 1,
+        "overdue_at": now + timedelta(seconds=job.timeout + GRACE_SECONDS),
+    }
 
 
 def _prepare(snapshot: Snapshot, call: Call) -> Job | None:
@@ -101,7 +103,7 @@ def _prepare(snapshot: Snapshot, call: Call) -> Job | None:
         approval = gate.approval_for(call, entry)
         approval.save(force_insert=True)
         transitions.move(
-            call, status=Status.WAITING, approval=approval, repeatable=False, overdue_at=None
+            call, status=Status.WAITING, approval_id=approval.pk, repeatable=False, overdue_at=None
         )
         announcements.after_commit([call.pk])
         return None
@@ -165,10 +167,11 @@ async def _perform(job: Job) -> None:
     if job.progress:
         await job.progress.flush()
     # The answer exists only here, so ride out a restart of the database.
-    for _ in range(GRACE_SECONDS):
+    give_up_at = time.monotonic() + KEEP_ANSWER_SECONDS
+    while time.monotonic() < give_up_at:
         try:
             return await _store_together((call, columns))
-        except DatabaseError:
+        except (DatabaseError, InterfaceError):
             await asyncio.sleep(1)
     logger.error("The outcome of call %s could not be stored", call.pk)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Generic, TypeVar
 
-from django.db import connection, transaction
+from django.db import InterfaceError, OperationalError, connection, transaction
 
 from connectors import loop
 
@@ -22,6 +22,10 @@ def write_transaction() -> Iterator[None]:
     """SQLite makes a second writer sleep and retry. Threads queue here instead."""
     with _sqlite_writer if connection.vendor == "sqlite" else nullcontext(), transaction.atomic():
         yield
+
+
+def is_outage(error: BaseException | None) -> bool:
+    return isinstance(error, OperationalError | InterfaceError)
 
 
 class Grouper(Generic[Item, Answer]):
@@ -51,11 +55,14 @@ class Grouper(Generic[Item, Answer]):
         try:
             answers = await loop.in_thread(self._work, [item for item, _ in group])
         except Exception as error:
-            if len(group) > 1:  # One bad item must not fail the others.
+            # One bad item must not fail the others. But a database that is away fails them all.
+            if len(group) > 1 and not is_outage(error):
                 for member in group:
                     await self._run([member])
-            elif not group[0][1].done():
-                group[0][1].set_exception(error)
+                return
+            for _, future in group:
+                if not future.done():
+                    future.set_exception(error)
             return
         for (_, future), answer in zip(group, answers, strict=True):
             if not future.done():

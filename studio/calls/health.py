@@ -12,6 +12,7 @@ from connectors.models import Discovery
 FAILING = {
     *("address_refused", "certificate_untrusted", "client_rejected", "credentials_rejected"),
     *("needs_credential", "no_token", "not_mcp", "redirect", "role_not_assumed", "unreachable"),
+    "server_error",
 }
 RECHECK_SECONDS = 30  # Another process may have noted otherwise since.
 _noted: dict[UUID, tuple[str, float]] = {}

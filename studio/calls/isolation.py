@@ -7,12 +7,11 @@ from uuid import UUID
 
 from django.conf import settings
 
-from connectors.failures import Failure
+from connectors.failures import Failure, ServerAway
 from studio.refusal import Refusal
 
 FAILURES_IN_A_ROW = 10
 REST_SECONDS = 10
-RETRY_AFTER = {"connector_busy": 1, "connector_resting": REST_SECONDS}
 
 
 @dataclass(eq=False)
@@ -36,7 +35,9 @@ class Lane:
         return None
 
     def note(self, failure: Failure | None) -> None:
-        if failure and failure.code in ("timeout", "unreachable"):
+        if failure and (
+            failure.code in ("timeout", "unreachable") or isinstance(failure, ServerAway)
+        ):
             self.failures += 1
             self.rests_until = time.monotonic() + REST_SECONDS
         else:

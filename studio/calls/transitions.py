@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 
 from approvals import actions as approvals
-from studio.calls import announcements, dispatch, endings
+from studio.calls import announcements, dispatch, endings, rows
 from studio.calls.models import Call, Status
 
 OUTCOMES = {
@@ -18,8 +18,11 @@ OUTCOMES = {
 
 def move(call: Call, **columns: Any) -> bool:
     """Change the row, unless it has moved on since `call` was read."""
-    unmoved = Call.objects.filter(pk=call.pk, status=call.status, attempts=call.attempts)
-    return bool(unmoved.update(**columns))
+    return bool(rows.update(Call, [(_unmoved(call), columns)]))
+
+
+def _unmoved(call: Call) -> rows.Columns:
+    return {"id": call.pk, "status": call.status, "attempts": call.attempts}
 
 
 def queue(calls: list[Call]) -> None:
@@ -30,11 +33,10 @@ def queue(calls: list[Call]) -> None:
 
 def end(ends: list[tuple[Call, dict[str, Any]]]) -> None:
     """End each call with its columns, from `Call.ending`. Must be inside a transaction."""
-    ended = []
-    for call, columns in ends:
-        if not move(call, **columns):
-            continue
-        ended.append((call, columns))
+    ended = ends
+    if rows.update(Call, [(_unmoved(call), columns) for call, columns in ends]) < len(ends):
+        ended = [(call, columns) for call, columns in ends if _has_ended_so(call, columns)]
+    for call, columns in ended:
         if call.approval_id and call.status != Status.WAITING:
             outcome = OUTCOMES.get(columns["status"], "It did not run.")
             if columns["status"] in (Status.FAILED, Status.REFUSED, Status.CANCELLED):
@@ -44,6 +46,15 @@ def end(ends: list[tuple[Call, dict[str, Any]]]) -> None:
     if ended:
         transaction.on_commit(partial(_report, ended), robust=True)
         announcements.after_commit(call.pk for call, _ in ended)
+
+
+def _has_ended_so(call: Call, columns: rows.Columns) -> bool:
+    row = Call.objects.filter(pk=call.pk, attempts=call.attempts)
+    if row.filter(status=columns["status"], ended_at=columns["ended_at"]).exists():
+        return True
+    # The sweep took this worker for dead. Its late answer is worth more than "unknown".
+    is_answer = call.status == Status.RUNNING and columns["status"] != Status.UNKNOWN
+    return is_answer and bool(row.filter(status=Status.UNKNOWN).update(**columns))
 
 
 def _report(ends: list[tuple[Call, dict[str, Any]]]) -> None:

@@ -5,8 +5,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from uuid import UUID
 
+from django.db.models import Prefetch, prefetch_related_objects
+
+from approvals.models import Approval
 from connectors.invocation import Progress
-from studio.calls import admission, announcements
+from studio.calls import admission, announcements, rows
 from studio.calls.announcements import Watcher
 from studio.calls.grouping import Grouper
 from studio.calls.models import Call, Status
@@ -88,10 +91,11 @@ async def _wait(call: Call, watcher: Watcher, patience: Patience) -> Call:
 
 
 def _read(call_ids: list[UUID]) -> list[Call]:
-    rows = Call.objects.select_related("approval").defer(
-        "arguments_json", "approval__arguments_json"
-    )
-    found = rows.in_bulk(call_ids)
+    calls = rows.select(Call, "id", set(call_ids), without=("arguments_json",))
+    if asked := [call for call in calls if call.approval_id]:
+        shown = Approval.objects.defer("arguments_json")
+        prefetch_related_objects(asked, Prefetch("approval", shown))
+    found = {call.pk: call for call in calls}
     return [found[pk] for pk in call_ids]
 
 

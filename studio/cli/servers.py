@@ -90,6 +90,9 @@ def _need_redis() -> None:
         raise click.ClickException(
             "Separate processes talk through Redis. Set REDIS_URL, or use studio start."
         )
+    if not os.environ.get("DATABASE_URL"):
+        warning = "DATABASE_URL is not set, so every process must have this same data folder."
+        click.echo(f"Warning: {warning}", err=True)
 
 
 def _monitor(address: str | None, *, with_totals: bool = False) -> None:

@@ -36,7 +36,7 @@ def serve(host: str, port: int, *, with_totals: bool) -> None:
 def _count_calls(calls: list[Call], **_: Any) -> None:
     for call in calls:
         CALLS.labels(call.connector_name, call.status, call.error_code).inc()
-        if call.attempts:
+        if call.ms or call.status == Status.SUCCEEDED:  # Otherwise no worker timed it.
             SERVER_SECONDS.labels(call.connector_name).observe(call.ms / 1000)
 
 

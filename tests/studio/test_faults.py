@@ -32,7 +32,7 @@ class Deployment:
             self.settings["REDIS_URL"], empty = stack.enter_context(services.redis_server())
             self.faults = [crash, empty]
             self.roles = [("web", "--port", port) for port in self.ports]
-            self.roles += [("worker",), ("worker",), ("scheduler",)]
+            self.roles += [("worker",), ("scheduler",)] * 2
         self.faults += [partial(self.replace, number) for number in range(len(self.roles))]
 
     def run(self, *arguments, **more):

@@ -1,3 +1,4 @@
+import base64
 import json
 import shutil
 import sqlite3
@@ -21,7 +22,7 @@ from tests.support import services, story
 from tests.support.ports import EXEMPT, eventually, free_port
 from tests.support.processes import Process, apart, command
 from tests.support.upstream import text
-from tests.support.world import Api, unique
+from tests.support.world import Api, error_of, unique
 
 MANAGE = [sys.executable, str(Path(__file__).parents[2] / "manage.py")]
 
@@ -164,3 +165,44 @@ def test_generated_requests_cause_no_server_error(world, tmp_path, who):
         text=True,
     )
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("STUDIO_MAX_CALLS_IN_FLIGHT", "0"),
+        ("STUDIO_KEEP_DAYS", "30d"),
+        ("DATABASE_URL", "nonsense"),
+        ("STUDIO_URL", "studio.example.com"),
+        ("STUDIO_LOG_FORMAT", "xml"),
+    ],
+)
+def test_a_wrong_setting_is_named(tmp_path, name, value):
+    done = command("export", **apart(tmp_path) | {name: value})
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert f"{name} must" in done.stderr
+
+
+@pytest.mark.once
+def test_outages_get_an_answer_and_lose_no_call(tmp_path, server):
+    port = free_port()
+    with services.postgres() as (database, control), services.redis_server() as (redis, _):
+        # The key is as openssl prints them.
+        key = base64.b64encode(b"\xfb\xff" * 16).decode()
+        home = apart(tmp_path, DATABASE_URL=database, REDIS_URL=redis, STUDIO_ENCRYPTION_KEY=key)
+        with Process("start", "--port", port, **home).wait_for("is ready"):
+            api = story.play(server, f"http://127.0.0.1:{port}", **home)
+            read = next(name for name in api.tools() if name.endswith("read"))
+            with services.hanging(redis):
+                call = api.call(read, wait=0).json()
+                assert api.get(f"{api.url}/readyz").json()["broker"] is False
+            assert api.ended(call)["status"] == "succeeded"
+            control("stop")
+            refused = api.call(read)
+            control("start")
+            assert (error_of(refused), refused.headers["Retry-After"]) == (
+                (503, "unavailable"),
+                "5",
+            )
+            eventually(lambda: api.call(read).status_code == 200)

@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from aiohttp import web
 from django.utils import timezone
 
 from connectors import loop
@@ -135,6 +136,13 @@ def test_a_hanging_server_fills_only_its_own_lane(world, host, undelivered, sett
     assert sorted(codes) == ["", "", "connector_busy"]
 
 
+def test_a_proxy_with_no_server_behind_it_is_left_to_rest(world):
+    world.server.on["*"] = lambda *_: web.Response(status=503)
+    codes = [world.call("read").json()["error"]["code"] for _ in range(11)]
+    assert codes == ["server_error"] * 10 + ["connector_resting"]
+    assert world.connector.health == ("bad", "Server error")
+
+
 def test_a_dead_server_is_left_to_rest_and_an_allowed_call_waits_for_it(world):
     world.server.on["tools/call"] = lambda request, _: request.transport.abort()
     keys = [{"Idempotency-Key": str(n)} for n in range(12)]
@@ -144,3 +152,20 @@ def test_a_dead_server_is_left_to_rest_and_an_allowed_call_waits_for_it(world):
     del world.server.on["tools/call"]
     assert world.allow(world.waiting_call())["status"] == "succeeded"
     assert world.call("read", headers=keys[-1]).json()["status"] == "succeeded"
+
+
+def test_a_late_answer_replaces_unknown(studio, server):
+    world, answer = World(server, tools={"write": {"ask": False}}), []
+
+    async def hang(*_):
+        while not answer:
+            await asyncio.sleep(0.02)
+
+    server.on["tools/call"] = hang
+    call = world.call("write", wait=0).json()
+    eventually(lambda: server.calls)
+    make_overdue(Call(pk=call["id"]))
+    assert world.api.ended(call)["status"] == "unknown"
+    answer.append(True)
+    eventually(lambda: world.api.ended(call)["status"] == "succeeded")
+    assert (world.api.ended(call)["error"], len(server.calls)) == (None, 1)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -31,7 +32,7 @@ def dump_and_restore(old_url, new_url):
 
 @contextmanager
 def postgres():
-    """Yields its URL, and a function that crashes and restarts it."""
+    """Yields its URL, and a function that crashes and restarts it, or stops or starts it."""
     user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
     with tempfile.TemporaryDirectory() as folder:
         if user:
@@ -56,7 +57,7 @@ def postgres():
         try:
             yield (
                 f"postgres://studio@127.0.0.1:{port}/postgres",
-                lambda: run("pg_ctl", *control, "restart"),
+                lambda action="restart": run("pg_ctl", *control, action),
             )
         finally:
             run("pg_ctl", *control, "stop")
@@ -78,3 +79,14 @@ def redis_server():
 
     with Process(*options, program=["redis-server"]).wait_for("Ready to accept"):
         yield f"redis://127.0.0.1:{port}/0", lose_everything
+
+
+@contextmanager
+def hanging(redis_url):
+    with redis.from_url(redis_url) as client:
+        pid = client.info()["process_id"]
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)

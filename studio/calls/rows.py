@@ -1,0 +1,120 @@
+"""The few statements that every call needs, written from the models.
+
+The ORM builds a query afresh each time, which took ten times as long as running these.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from functools import cache
+from typing import Any, Literal, TypeVar
+
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.models import Field, Model
+
+Row = TypeVar("Row", bound=Model)
+Columns = dict[str, Any]  # By the attribute's name, such as `run_id`.
+
+_PLAIN = {str, int, bool, type(None)}
+_LOCKS = {"": "", "wait": " ORDER BY 1 FOR NO KEY UPDATE", "skip": " FOR NO KEY UPDATE SKIP LOCKED"}
+
+
+def select(
+    model: type[Row],
+    name: str,
+    values: Collection[Any],
+    *,
+    also: str = "",
+    without: tuple[str, ...] = (),
+    lock: Literal["", "wait", "skip"] = "",
+) -> list[Row]:
+    """The rows in which a column has one of the values. `also` is SQL, and never from a user.
+
+    Locks are taken in the order of the primary key, so that two processes cannot deadlock.
+    """
+    if not values:
+        return []
+    database, field = connections[DEFAULT_DB_ALIAS], _fields(model)[name]
+    start, names, converters = _reading(model, without)
+    sql = f'{start} WHERE "{field.column}" IN ({",".join(["%s"] * len(values))})'
+    sql += f" AND {also}" if also else ""
+    sql += _LOCKS[lock] if database.features.has_select_for_update else ""
+    with database.cursor() as cursor:
+        cursor.execute(sql, [field.get_db_prep_value(value, database) for value in values])
+        found = [list(row) for row in cursor.fetchall()]
+    for row in found:
+        for position, convert, column in converters:
+            if row[position] is not None:
+                row[position] = convert(row[position], column, database)
+    return [model.from_db(DEFAULT_DB_ALIAS, names, row) for row in found]
+
+
+def insert(objects: Sequence[Model]) -> None:
+    """Their primary keys must be set. No signal is sent."""
+    if not objects:
+        return
+    model = type(objects[0])
+    fields = _fields(model)
+    columns = ",".join(f'"{field.column}"' for field in fields.values())
+    places = ",".join(["%s"] * len(fields))
+    sql = f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({places})"
+    _run(sql, list(fields.values()), [[vars(o)[name] for name in fields] for o in objects])
+    for saved in objects:
+        saved._state.adding, saved._state.db = False, DEFAULT_DB_ALIAS
+
+
+def save(objects: Collection[Model], *names: str) -> None:
+    """Write these columns of rows of one model, which the caller has locked."""
+    if objects:
+        model = type(next(iter(objects)))
+        key = model._meta.pk.attname
+        update(model, [({key: o.pk}, {n: getattr(o, n) for n in names}) for o in objects])
+
+
+def update(model: type[Model], changes: list[tuple[Columns, Columns]]) -> int:
+    """Each change is the values that a row must have, and its new ones. Returns how many fitted."""
+    alike = defaultdict(list)
+    for old, new in changes:
+        alike[tuple(old), tuple(new)].append([*new.values(), *old.values()])
+    fields, count = _fields(model), 0
+    for (old_names, new_names), values in alike.items():
+        where = " AND ".join(f'"{fields[name].column}" = %s' for name in old_names)
+        setting = ",".join(f'"{fields[name].column}" = %s' for name in new_names)
+        sql = f"UPDATE {model._meta.db_table} SET {setting} WHERE {where}"
+        count += _run(sql, [fields[name] for name in new_names + old_names], values)
+    return count
+
+
+def _run(sql: str, fields: list[Field], rows: list[list[Any]]) -> int:
+    database = connections[DEFAULT_DB_ALIAS]
+    prepared = [
+        [
+            value if type(value) in _PLAIN else field.get_db_prep_save(value, database)
+            for field, value in zip(fields, row, strict=True)
+        ]
+        for row in rows
+    ]
+    with database.cursor() as cursor:
+        if len(prepared) == 1:
+            cursor.execute(sql, prepared[0])
+        else:
+            cursor.executemany(sql, prepared)
+        return cursor.rowcount
+
+
+@cache
+def _fields(model: type[Model]) -> dict[str, Field]:
+    return {field.attname: field for field in model._meta.concrete_fields}
+
+
+@cache
+def _reading(model: type[Model], without: tuple[str, ...]) -> tuple[str, list[str], list[Any]]:
+    database, table = connections[DEFAULT_DB_ALIAS], model._meta.db_table
+    fields = [field for name, field in _fields(model).items() if name not in without]
+    assert fields[0].primary_key
+    converters = [
+        (position, convert, column)
+        for position, column in enumerate(field.get_col(table) for field in fields)
+        for convert in database.ops.get_db_converters(column) + column.get_db_converters(database)
+    ]
+    columns = ",".join(f'"{field.column}"' for field in fields)
+    return f"SELECT {columns} FROM {table}", [field.attname for field in fields], converters
