@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
@@ -14,7 +15,7 @@ pages = get_asgi_application()
 from connectors import text  # noqa: E402
 from connectors.egress.urls import MANUAL_PATH  # noqa: E402
 from studio.api.handler import ApiHandler  # noqa: E402  (needs the apps loaded)
-from studio.calls import announcements  # noqa: E402
+from studio.calls import announcements, waiting  # noqa: E402
 
 MCP_PATHS = ("/mcp", MANUAL_PATH)
 api = ApiHandler()
@@ -48,8 +49,10 @@ def _limited(receive: Any, send: Any) -> Any:
 
 async def _lifespan(receive: Any, send: Any) -> None:
     await receive()
-    listener = asyncio.create_task(announcements.listen())
+    chores = asyncio.gather(announcements.listen(), waiting.make_up_for_lost_announcements())
     await send({"type": "lifespan.startup.complete"})
     await receive()
-    listener.cancel()
+    chores.cancel()
+    with suppress(asyncio.CancelledError):
+        await chores
     await send({"type": "lifespan.shutdown.complete"})

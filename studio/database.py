@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.core.files import locks
 from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
-from filelock import FileLock
 
 from studio import home
 from studio.accounts.actions import GROUPS, group
@@ -27,7 +27,8 @@ def migrate_if_needed() -> None:
 @contextmanager
 def _one_at_a_time() -> Iterator[None]:
     if connection.vendor == "sqlite":
-        with FileLock(home.folder() / "migrate.lock", mode=0o600):
+        with (home.folder() / "migrate.lock").open("w") as file:
+            locks.lock(file, locks.LOCK_EX)
             yield
         return
     with connection.cursor() as cursor:

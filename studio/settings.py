@@ -1,6 +1,5 @@
 """Django's settings. What differs between deployments is in `studio.environment`."""
 
-import sys
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,8 +15,6 @@ else:
 
 _database = DATABASES["default"]
 if _database["ENGINE"].endswith("sqlite3"):
-    # DRF imports the PostgreSQL driver just to see whether it is there, which costs 10 MB.
-    sys.modules.setdefault("psycopg", None)  # type: ignore[arg-type]
     _database["CONN_MAX_AGE"] = None
     _database["OPTIONS"] = {
         # FULL: "running" must be on disk before a write is sent, even if the power then fails.
@@ -214,6 +211,7 @@ CELERY_BROKER_TRANSPORT_OPTIONS = {
     "socket_timeout": 3,
     "socket_connect_timeout": 2,
     "max_retries": 0,
+    "ack_emulation": False,  # Redis need not track tasks. The sweep finds a lost one in its row.
 }
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True

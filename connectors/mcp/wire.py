@@ -238,12 +238,14 @@ def _with_arguments(
         del params["_meta"]
     if exchange.arguments_json is not None:
         params["arguments"] = jsontext.Raw(exchange.arguments_json)
-    del request.headers["content-length"]
-    request.headers.update(exchange.headers)
-    return httpx2.Request(
-        "POST",
-        request.url,
-        headers=request.headers,
-        content=jsontext.dumps(message).encode(),
-        extensions=request.extensions,
+    body = jsontext.dumps(message).encode()
+    request.headers["Content-Length"] = str(len(body))
+    if exchange.headers:
+        request.headers.update(exchange.headers)
+    # Given as a stream, the body does not make httpx2 work out the headers again.
+    stream = httpx2.ByteStream(body)
+    exact = httpx2.Request(
+        "POST", request.url, headers=request.headers, stream=stream, extensions=request.extensions
     )
+    exact.read()
+    return exact

@@ -1,8 +1,13 @@
+from typing import Any
+
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from connectors import jsontext
+from connectors.revision import Snapshot
 from studio.agents import listing
+from studio.agents.toolset import Toolset
 from studio.api.base import AgentView
 from studio.api.serializers import ToolListSerializer, ToolQuery
 
@@ -13,10 +18,10 @@ class Tools(AgentView):
         """The tools that this agent may use. With `format`, `tools` is in that model API's form."""
         form = ToolQuery().run_validation(request.query_params).get("format")
         toolset = self.caller.toolset
-        return Response(
-            {
-                "tools": listing.tools(toolset, form),
-                "guides": listing.guides(toolset),
-                "unavailable": listing.unavailable(toolset),
-            }
-        )
+        rendered = self.caller.snapshot.get(_rendered, toolset, form)
+        return Response(rendered | {"unavailable": listing.unavailable(toolset)})
+
+
+def _rendered(_: Snapshot, toolset: Toolset, form: str | None) -> dict[str, Any]:
+    parts = {"tools": listing.tools(toolset, form), "guides": listing.guides(toolset)}
+    return {name: jsontext.Raw(jsontext.dumps(part)) for name, part in parts.items()}

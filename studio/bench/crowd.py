@@ -16,6 +16,7 @@ from connectors.models import Connector, Discovery
 from studio.accounts.models import Person
 from studio.agents import actions as agents
 from studio.agents.models import Agent
+from studio.calls import rows
 from studio.calls.models import Call, Run, Status
 
 LISTING = [{"name": f"tool_{n}", "inputSchema": {"type": "object"}} for n in range(10)]
@@ -66,7 +67,8 @@ def fill(*, servers: int, calls: int, waiting: int) -> tuple[Person, dict[str, s
             **whose | about | state,
         )
 
-    Call.objects.bulk_create(map(call, range(calls)), batch_size=2000)
+    for first in range(0, calls, 10_000):
+        rows.insert([call(n) for n in range(calls)[first : first + 10_000]])
     all_calls, all_runs = (
         reverse("admin:calls_call_changelist"),
         reverse("admin:calls_run_changelist"),

@@ -1,7 +1,12 @@
-"""Run as a program beside a fresh Studio: fills its database, then times its pages."""
+"""Run as a program beside a fresh Studio: fills its database, then times its pages.
+
+Given a number, it only stores that many calls.
+"""
 
 import statistics
+import sys
 import time
+from typing import Any
 
 import click
 import httpx2
@@ -11,13 +16,10 @@ from studio.cli.common import load_studio
 REPEATS = 9
 
 
-def main() -> None:
+def main(person: Any, pages: dict[str, str]) -> None:
     from django.conf import settings
     from django.test import Client
 
-    from studio.bench import crowd
-
-    person, pages = crowd.fill(servers=200, calls=100_000, waiting=1000)
     (signed_in := Client()).force_login(person)
     cookies = {name: cookie.value for name, cookie in signed_in.cookies.items()}
     click.echo("| Page | Median ms |\n|---|--:|")
@@ -33,4 +35,9 @@ def main() -> None:
 
 if __name__ == "__main__":
     load_studio()
-    main()
+    from studio.bench import crowd
+
+    if stored := sys.argv[1:]:
+        crowd.fill(servers=1, calls=int(stored[0]), waiting=0)
+    else:
+        main(*crowd.fill(servers=200, calls=100_000, waiting=1000))

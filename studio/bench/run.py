@@ -1,163 +1,130 @@
-"""The benchmark: for each row, a fresh Studio with default settings and its rate limit off."""
+"""The table of calls. Each row has fresh processes, with default settings and no rate limit."""
 
-import json
-import os
-import socket
-import statistics
-import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from urllib.parse import urlsplit
+from typing import Any
 
 import click
 import psutil
 import uvloop
 
-from studio.bench import signin
-from studio.bench.load import LEGACY, MODERN, Work, measure
+from studio.bench import signin, stage
+from studio.bench.load import LEGACY, Access, Work, measure
+from studio.bench.stage import Stage
 
-STUDIO = [sys.executable, "-m", "studio"]
+WAITING_AGENTS, TOOLS_A_SERVER = 10, 50
 
 
-def rows(callers: int) -> list[Work]:
+def for_any_gateway(callers: int) -> list[Work]:
     return [
-        Work("MCP read", "bench__echo", callers, MODERN),
-        Work("MCP write", "bench__write", callers, MODERN),
-        Work("MCP read, older revision", "bench__echo", callers, LEGACY),
-        Work("REST read", "bench__echo", callers, "REST"),
-        Work("REST write", "bench__write", callers, "REST"),
-        Work("MCP webhook", "hook", callers, MODERN),
-        Work("MCP read, one caller", "bench__echo", 1, MODERN),
-        Work("REST read, one caller", "bench__echo", 1, "REST"),
-        Work("MCP 500 ms tool", "bench__slow", 200, MODERN, {"ms": 500}),
-        *(
-            Work(f"MCP {mb} MB result", "bench__big", 1, MODERN, {"size": mb * 2**20})
-            for mb in (1, 5, 20)
-        ),
-        *(
-            Work(f"MCP {n:,} rows", "bench__table", 1, MODERN, {"rows": n})
-            for n in (20_000, 400_000)
-        ),
-        *(
-            Work(f"Sign-in: {name}", "bench__echo", callers, MODERN, signin=name)
-            for name in signin.methods("")
-        ),
+        Work("MCP read", callers),
+        Work("MCP write", callers, tool="write"),
+        Work("MCP read, older revision", callers, LEGACY),
+        Work("MCP write, older revision", callers, LEGACY, "write"),
+        Work("MCP read, one caller"),
+        Work("MCP 500 ms tool", 200, tool="slow", arguments={"ms": 500}),
+        Work("MCP 1 MB result", 4, tool="big", arguments={"size": 2**20}),
     ]
 
 
-def main(*, callers: int, seconds: float, only: str, upstream: str | None, pin: bool) -> None:
-    if upstream and urlsplit(upstream).hostname not in ("127.0.0.1", "localhost", "::1"):
-        raise click.BadParameter("It must be on loopback.", param_hint="--upstream")
-    if not (chosen := [work for work in rows(callers) if only in work.name]):
-        raise click.BadParameter("No row has that in its name.", param_hint="--only")
-    cores = sorted(os.sched_getaffinity(0)) if pin and hasattr(os, "sched_getaffinity") else []
-    _move_to(cores[1:])
-    ours, port, ready = _free_port(), _free_port(), []
-    upstream = upstream or f"http://127.0.0.1:{ours}/mcp"
-    click.echo("| Work | Callers | Calls/s | p50 ms | p99 ms | Peak MB | Failed |")
-    click.echo("|---|--:|--:|--:|--:|--:|--:|")
-    with _running([sys.executable, "-m", "studio.bench.upstream", str(ours)], dict(os.environ)):
-        for work in chosen:
-            with tempfile.TemporaryDirectory() as home:
-                environment = os.environ | {
-                    "STUDIO_HOME": home,
-                    "STUDIO_URL": f"http://127.0.0.1:{port}",
-                    "STUDIO_DEV_UPSTREAMS": f"{urlsplit(upstream).netloc},127.0.0.1:{ours}",
-                    "STUDIO_MICROSOFT_AUTHORITY": f"http://127.0.0.1:{ours}",
-                    "AWS_ACCESS_KEY_ID": "AKIABENCHMARK",
-                    "AWS_SECRET_ACCESS_KEY": "bench-secret",
-                    "AWS_EC2_METADATA_DISABLED": "true",
-                }
-                key = _set_up(work, upstream, f"http://127.0.0.1:{ours}", environment)
-                _move_to(cores[:1])  # A child inherits the core.
-                began = time.perf_counter()
-                with _running([*STUDIO, "start", "--port", str(port)], environment) as server:
-                    ready.append(time.perf_counter() - began)
-                    _move_to(cores[1:])
-                    _print_row(environment["STUDIO_URL"], key, work, seconds, server)
-    where = "on one core" if len(cores) > 1 else "not pinned to a core"
-    click.echo(f"\nReady in {statistics.median(ready):.2f} s, {where}.")
+def for_studio(callers: int) -> list[Work]:
+    return [
+        *for_any_gateway(callers),
+        Work("REST read", callers, "REST"),
+        Work("REST write", callers, "REST", "write"),
+        Work("REST read, one caller", via="REST"),
+        Work("MCP webhook", callers, tool="hook"),
+        Work("From Allow to the server", via="REST", tool="clock", allowed=True),
+        Work("MCP list of 2,000 tools", listed=2000),
+        Work("REST list of 2,000 tools", via="REST", listed=2000),
+        Work("MCP read, 5,000 callers waiting", callers, waiters=5000),
+        Work("Large: 20 MB of text", tool="big", arguments={"size": 20 * 2**20}),
+        *(
+            Work(f"Large: {n:,} rows", tool="table", arguments={"rows": n})
+            for n in (20_000, 400_000)
+        ),
+        *(Work(f"Sign-in: {name}", callers, signin=name) for name in signin.methods("")),
+    ]
 
 
-def time_pages() -> None:
-    port = _free_port()
-    with tempfile.TemporaryDirectory() as home:
-        environment = {
-            k: v for k, v in os.environ.items() if k not in ("DATABASE_URL", "REDIS_URL")
-        }
-        environment |= {"STUDIO_HOME": home, "STUDIO_URL": f"http://127.0.0.1:{port}"}
-        with _running([*STUDIO, "start", "--port", str(port)], environment):
-            subprocess.run(
-                [sys.executable, "-m", "studio.bench.pages"], env=environment, check=True
-            )
+def time_gateway(url: str, key: str, works: list[Work], seconds: float) -> None:
+    _print_head()
+    for work in works:
+        _print_row(Access(url, key), work, seconds, [])
 
 
-def _print_row(url: str, key: str, work: Work, seconds: float, server: psutil.Process) -> None:
-    peak = 0
+def time_studio(
+    works: list[Work], seconds: float, *, upstream: str | None, stored: int, pin: bool
+) -> None:
+    with stage.build(upstream, pin=pin) as it:
+        if stored:
+            it.run("studio.bench.pages", str(stored))
+        _print_head()
+        for work in works:
+            access = _set_up(it, work)
+            with it.studio() as processes:
+                _print_row(access, work, seconds, processes)
+
+
+def _print_head() -> None:
+    click.echo("| Work | Callers | A second | p50 ms | p99 ms | CPU ms each | Peak MB | Failed |")
+    click.echo("|---|--:|--:|--:|--:|--:|--:|--:|")
+
+
+def _print_row(access: Access, work: Work, seconds: float, processes: list[psutil.Process]) -> None:
+    def usage() -> list[float]:
+        return [time.perf_counter(), *(sum(p.cpu_times()[:2]) for p in processes)]
+
+    before: list[float] = []
+    memory: list[list[int]] = []
     with ThreadPoolExecutor(1) as pool:
-        measuring = pool.submit(uvloop.run, measure(url, key, work, seconds))
+        measuring = pool.submit(
+            uvloop.run, measure(access, work, seconds, lambda: before.extend(usage()))
+        )
         while not measuring.done():
-            peak = max(peak, server.memory_info().rss)
-            time.sleep(0.02)
+            memory.append([p.memory_info().rss >> 20 for p in processes])
+            time.sleep(0.05)
     got = measuring.result()
+    elapsed, *busy = (now - then for now, then in zip(usage(), before, strict=True))
+    cpu = " + ".join(f"{1000 * each / elapsed / (got.per_second or 1):.2f}" for each in busy)
+    peak = " + ".join(str(max(sizes)) for sizes in zip(*memory, strict=True))
     click.echo(
-        f"| {work.name} | {work.callers} | {got.calls_per_second:.0f} | {got.p50_ms:.1f} "
-        f"| {got.p99_ms:.1f} | {peak / 2**20:.0f} | {got.failed} |"
+        f"| {work.name} | {work.callers} | {got.per_second:.0f} | {got.p50_ms:.1f} "
+        f"| {got.p99_ms:.1f} | {cpu} | {peak} | {got.failed} |"
     )
+    if seconds >= 60 and processes:
+        tenths = [sum(memory[len(memory) * n // 10 - 1]) for n in range(1, 11)]
+        click.echo(f"MB after each tenth of the run: {', '.join(map(str, tenths))}", err=True)
 
 
-def _set_up(work: Work, upstream: str, ours: str, environment: dict[str, str]) -> str:
-    def run(*command: str, stdin: str | None = None) -> str:
-        done = subprocess.run(command, input=stdin, env=environment, text=True, capture_output=True)
-        if done.returncode:
-            raise click.ClickException(done.stderr)
-        return done.stdout.strip()
-
-    # Only our own server has the table and the sign-in provider.
-    url = f"{ours}/mcp" if work.name.startswith("Sign-in") or "rows" in work.arguments else upstream
+def _set_up(it: Stage, work: Work) -> Access:
+    # Only our own server has the other tools and the sign-in provider.
+    is_common = work.tool not in ("clock", "table") and work.signin == "none" and not work.waiters
     server = {
-        "url": url,
-        "signin": signin.methods(ours)[work.signin],
-        "tools": {"write": {"ask": False}},
+        "slug": "bench",
+        "url": it.upstream if is_common else f"{it.server}/mcp",
+        "signin": signin.methods(it.server)[work.signin],
+        # Named, because a tool that is new to a connector stays off otherwise.
+        "tools": {"write": {"ask": False}, **({} if is_common else {"clock": {}, "table": {}})},
     }
-    webhook = {
-        "kind": "webhook",
-        "url": f"{ours}/webhook",
-        "ask": False,
-        "parameters": [{"name": "text"}],
-    }
-    file = {
-        "people": [{"username": signin.PERSON}],
-        "connectors": [{"slug": "bench", **server}, {"slug": "hook", **webhook}],
-        "agents": [{"slug": "bench", "connectors": ["bench", "hook"], "rate_limit": 0}],
-    }
-    run(*STUDIO, "apply", "-", stdin=json.dumps(file))
+    webhook = {"slug": "hook", "kind": "webhook", "url": f"{it.server}/webhook", "ask": False}
+    connectors: list[dict[str, Any]] = [server, webhook | {"parameters": [{"name": "text"}]}]
+    connectors += [
+        {"slug": f"many-{n}", "url": f"{it.server}/{TOOLS_A_SERVER}/mcp"}
+        for n in range(work.listed // TOOLS_A_SERVER)
+    ]
+    waiting = [f"waiting-{n}" for n in range(WAITING_AGENTS if work.waiters else 0)]
+    agent = {"connectors": [c["slug"] for c in connectors], "rate_limit": 0, "owner": signin.PERSON}
+    it.apply(
+        people=[{"username": signin.PERSON}],
+        connectors=connectors,
+        agents=[agent | {"slug": slug} for slug in ("bench", *waiting)],
+    )
     if work.signin != "none":
-        run(sys.executable, "-m", signin.__name__, "bench")
-    return run(*STUDIO, "key", "bench", "--person", signin.PERSON)
-
-
-@contextmanager
-def _running(command: list[str], environment: dict[str, str]) -> Iterator[psutil.Process]:
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
-        try:
-            if not any(b"is ready" in line for line in process.stdout or ()):
-                raise click.ClickException(f"{' '.join(command[2:])} did not start.")
-            yield psutil.Process(process.pid)
-        finally:
-            process.terminate()
-            process.wait()
-
-
-def _move_to(cores: list[int]) -> None:
-    if cores:
-        os.sched_setaffinity(0, cores)
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+        it.run(signin.__name__, "bench")
+    return Access(
+        f"{it.url}/mcp",
+        it.run("studio", "key", "bench", "--person", signin.PERSON),
+        it.run("studio", "token", signin.PERSON) if work.allowed else "",
+        [it.run("studio", "key", slug) for slug in waiting],
+    )

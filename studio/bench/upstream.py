@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+import time
 from functools import cache
 from typing import Any
 
@@ -26,6 +27,7 @@ ANSWERS: dict[str, dict[str, Any]] = {
         "tools": [
             _tool("echo", read_only=True),
             _tool("write", read_only=False),
+            _tool("clock", read_only=False),
             _tool("slow", read_only=True, ms="integer"),
             _tool("table", read_only=True, rows="integer"),
             _tool("big", read_only=True, size="integer"),
@@ -40,6 +42,13 @@ def _rows(count: int) -> list[dict[str, Any]]:
     return [{"id": number, "name": f"Row {number}", "price": number / 4} for number in range(count)]
 
 
+@cache
+def _many_tools(count: int) -> dict[str, Any]:
+    about = "Finds the records that match, newest first, and says how many there are in all. " * 3
+    tool = _tool("", read_only=True, limit="integer", offset="integer", archived="boolean")
+    return {"tools": [tool | {"name": f"find_{n}", "description": about} for n in range(count)]}
+
+
 async def answer(request: web.Request) -> web.Response:
     message = json.loads(await request.read())
     if (result := ANSWERS.get(message["method"])) is None:
@@ -48,8 +57,12 @@ async def answer(request: web.Request) -> web.Response:
             await asyncio.sleep(arguments["ms"] / 1000)
         text = arguments["text"].ljust(arguments.get("size", 0), ".")
         result = {"content": [{"type": "text", "text": text}]}
+        if message["params"]["name"] == "clock":
+            result["content"][0]["text"] = str(time.time())
         if "rows" in arguments:
             result["structuredContent"] = {"rows": _rows(arguments["rows"])}
+    elif "tools" in result and "count" in request.match_info:
+        result = result | _many_tools(int(request.match_info["count"]))
     return web.json_response(
         {"jsonrpc": "2.0", "id": message["id"], "result": result | {"resultType": "complete"}}
     )
@@ -77,6 +90,7 @@ async def provider(request: web.Request) -> web.Response:
 if __name__ == "__main__":
     application = web.Application()
     application.router.add_post("/mcp", answer)
+    application.router.add_post("/{count:[0-9]+}/mcp", answer)
     application.router.add_post("/webhook", webhook)
     application.router.add_post("/{path:.*token}", token)
     application.router.add_get("/.well-known/oauth-authorization-server", provider)

@@ -32,6 +32,7 @@ Announcement = tuple[str, dict[str, Any] | None]  # A call's id in hex, and perh
 class Watcher:
     woken: asyncio.Event = field(default_factory=asyncio.Event)
     changed: bool = False
+    status: str = ""  # The call's, when it was last read.
     progress: deque[dict[str, Any]] = field(default_factory=lambda: deque(maxlen=100))
 
 
@@ -84,7 +85,7 @@ async def listen() -> None:
                     if message["type"] == "message":
                         _deliver(jsontext.loads(message["data"]))
                     else:  # Subscribed. Hints may have been missed until now.
-                        _wake_all()
+                        wake(_watchers)
         except (redis.RedisError, OSError) as error:
             logger.warning("Redis is not answering (%s). Trying again.", type(error).__name__)
             await asyncio.sleep(1)
@@ -94,11 +95,15 @@ def release_all() -> None:
     """On shutdown, callers get their calls as they are, and can ask again."""
     global stopping
     stopping = True
-    _wake_all()
+    wake(_watchers)
 
 
-def _wake_all() -> None:
-    _deliver([(call_id, None) for call_id in _watchers])
+def statuses_seen() -> list[tuple[str, str]]:
+    return [(pk, w.status) for pk, watchers in _watchers.items() for w in watchers if w.status]
+
+
+def wake(call_ids: Iterable[str]) -> None:
+    _deliver([(call_id, None) for call_id in call_ids])
 
 
 def _deliver(announcements: Iterable[Announcement]) -> None:

@@ -17,8 +17,15 @@ def overdue_at() -> datetime:
 
 def after_commit(call_ids: list[UUID]) -> None:
     def send() -> None:
+        ids = [pk.hex for pk in call_ids]
+        # Workers declare the queue, and nobody reads Celery's description of the arguments.
         app.send_task(
-            "studio.calls.tasks.run_calls", [[pk.hex for pk in call_ids]], ignore_result=True
+            "studio.calls.tasks.run_calls",
+            [ids],
+            ignore_result=True,
+            declare=[],
+            argsrepr="",
+            kwargsrepr="",
         )
 
     if call_ids:

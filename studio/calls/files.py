@@ -1,6 +1,7 @@
 """Results too large to hand to a model. Each goes to its run's workspace, in Django's storage."""
 
 import logging
+from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
@@ -14,6 +15,7 @@ from studio.calls.models import Call
 logger = logging.getLogger(__name__)
 
 AS_TEXT = ".text"
+WHOLE = b"\xff"  # Ends a text copy that is not still being written. UTF-8 never has this byte.
 READER = "studio__read_file"
 NOTICE = "studioNotice"  # The key under which a cut result says so in its structuredContent.
 
@@ -21,10 +23,16 @@ NOTICE = "studioNotice"  # The key under which a cut result says so in its struc
 def columns(call: Call, outcome: Outcome) -> dict[str, Any]:
     """The call's columns for its result: whole, or as a file and a preview."""
     assert outcome.result is not None
-    text = results.whole_text(outcome.result)
+    result = outcome.result
+    if outcome.size > settings.STUDIO_MAX_INLINE_CHARACTERS and result.get("structuredContent"):
+        # Written once, for both the text and the file.
+        result = result | {
+            "structuredContent": jsontext.Raw(jsontext.readable(result["structuredContent"]))
+        }
+    text = results.whole_text(result)
     if outcome.whole_body is not None or len(text) > settings.STUDIO_MAX_INLINE_CHARACTERS:
         try:
-            return _put_aside(call, outcome.result, text, outcome.whole_body)
+            return _put_aside(call, result, text, outcome.whole_body)
         except Exception as error:  # Each storage has its own. The call has run: use its row.
             logger.error("The file of call %s could not be stored: %s", call.pk, error)
     return {"result_json": jsontext.dumps(outcome.result)}
@@ -40,8 +48,6 @@ def _put_aside(call: Call, result: dict[str, Any], text: str, body: bytes | None
         content, whole = body, f"It has {len(body):,} bytes"
         path = f"_tool_output/webhook/{stem}.{'txt' if _is_text(body) else 'bin'}"
     name = default_storage.save(workspace + path, ContentFile(content))
-    if body is None:  # So that each read need not parse the JSON again.
-        default_storage.save(name + AS_TEXT, ContentFile(text.encode(errors="surrogatepass")))
     path, text = name.removeprefix(workspace), text[: results.PREVIEW_LENGTH]
 
     note = (
@@ -63,9 +69,25 @@ def _put_aside(call: Call, result: dict[str, Any], text: str, body: bytes | None
 
 def text_of(call: Call) -> str:
     """The text that the preview is the start of."""
-    name, is_result = str(call.file.name), call.file_path.endswith(".json")
-    with default_storage.open(name + AS_TEXT if is_result else name) as file:
-        return file.read().decode(errors="surrogatepass" if is_result else "replace")
+    name = str(call.file.name)
+    if not call.file_path.endswith(".json"):
+        return _read(name).decode(errors="replace")
+    with suppress(FileNotFoundError):
+        if (kept := _read(name + AS_TEXT)).endswith(WHOLE):
+            return kept.removesuffix(WHOLE).decode(errors="surrogatepass")
+    text = results.whole_text(jsontext.loads(_read(name)))
+    # So that each read need not parse the JSON again. Most results are never read at all.
+    copy = default_storage.save(
+        name + AS_TEXT, ContentFile(text.encode(errors="surrogatepass") + WHOLE)
+    )
+    if copy != name + AS_TEXT:  # Another read got there first.
+        default_storage.delete(copy)
+    return text
+
+
+def _read(name: str) -> bytes:
+    with default_storage.open(name) as file:
+        return file.read()
 
 
 def url(call: Call) -> str:

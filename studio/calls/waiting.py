@@ -2,12 +2,15 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from uuid import UUID
 
+from django.db import DatabaseError, InterfaceError
 from django.db.models import Prefetch, prefetch_related_objects
 
 from approvals.models import Approval
+from connectors import loop
 from connectors.invocation import Progress
 from studio.calls import admission, announcements, rows
 from studio.calls.announcements import Watcher
@@ -16,7 +19,7 @@ from studio.calls.models import Call, Status
 from studio.monitoring import traces
 from studio.refusal import Refusal
 
-LOOK_ANYWAY_SECONDS = 15  # In case an announcement was lost.
+LOOK_ANYWAY_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,9 @@ async def _wait(call: Call, watcher: Watcher, patience: Patience) -> Call:
     deadline = now() + patience.seconds
     try:
         while not (patience.is_satisfied(call) or announcements.stopping or now() >= deadline):
+            watcher.status = call.status
             try:
-                async with asyncio.timeout_at(min(deadline, now() + LOOK_ANYWAY_SECONDS)):
+                async with asyncio.timeout_at(deadline):
                     await watcher.woken.wait()
             except TimeoutError:
                 watcher.changed = True
@@ -88,6 +92,25 @@ async def _wait(call: Call, watcher: Watcher, patience: Patience) -> Call:
             await patience.on_hang_up(call)
         raise
     return call
+
+
+async def make_up_for_lost_announcements() -> None:
+    """Runs on the web server's loop. One light look for everyone, however many are waiting."""
+    while True:
+        await asyncio.sleep(LOOK_ANYWAY_SECONDS)
+        if seen := announcements.statuses_seen():
+            with suppress(DatabaseError, InterfaceError):
+                announcements.wake(await loop.in_thread(_moved_on, seen))
+
+
+def _moved_on(seen: list[tuple[str, str]]) -> list[str]:
+    moved = []
+    for first in range(0, len(seen), 1000):
+        some = seen[first : first + 1000]
+        now = Call.objects.filter(pk__in=[pk for pk, _ in some]).values_list("pk", "status")
+        unmoved = {(pk.hex, status) for pk, status in now}
+        moved += [pk for pk, status in some if (pk, status) not in unmoved]
+    return moved
 
 
 def _read(call_ids: list[UUID]) -> list[Call]:

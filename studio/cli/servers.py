@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import click
 
-from studio import home
+from studio import home, tuning
 from studio.cli.common import load_studio
 
 port_option = click.option("--port", type=click.IntRange(1, 65535), default=8000, show_default=True)
@@ -32,7 +32,7 @@ def start(host: str, port: int, metrics: str | None, demo: bool) -> None:
     load_studio()
     from studio import processes
 
-    _monitor(metrics, with_totals=True)
+    _prepare(metrics, with_totals=True)
     lines = _welcome()
     if demo:
         from studio.demo import setup
@@ -53,7 +53,7 @@ def web(host: str, port: int, metrics: str | None) -> None:
     load_studio()
     from studio import processes
 
-    _monitor(metrics)
+    _prepare(metrics)
     processes.WebServer(_printing(_welcome())).run([listener])
 
 
@@ -65,7 +65,7 @@ def worker(metrics: str | None) -> None:
     load_studio()
     from studio import processes
 
-    _monitor(metrics)
+    _prepare(metrics)
     with processes.worker():
         click.echo("The worker is running.")
         processes.wait_for_stop_signal()
@@ -79,7 +79,7 @@ def scheduler(metrics: str | None) -> None:
     load_studio()
     from studio import processes
 
-    _monitor(metrics, with_totals=True)
+    _prepare(metrics, with_totals=True)
     with processes.scheduler():
         click.echo("The scheduler is running.")
         processes.wait_for_stop_signal()
@@ -95,22 +95,25 @@ def _need_redis() -> None:
         click.echo(f"Warning: {warning}", err=True)
 
 
-def _monitor(address: str | None, *, with_totals: bool = False) -> None:
+def _prepare(metrics_address: str | None, *, with_totals: bool = False) -> None:
     from django.conf import settings
 
     from studio.monitoring import traces
 
+    tuning.allow_many_connections()
+    tuning.collect_garbage_less_often()
+    tuning.let_threads_finish_their_turns()
     if settings.STUDIO_TRACES:
         traces.tracer()  # Now, so that no call waits for the import.
-    if not address:
+    if not metrics_address:
         return
     from studio.monitoring import metrics
 
-    host, _, port = address.rpartition(":")
+    host, _, port = metrics_address.rpartition(":")
     try:
         metrics.serve(host.strip("[]") or "127.0.0.1", int(port), with_totals=with_totals)
     except (OSError, OverflowError, ValueError) as error:
-        raise click.ClickException(f"Cannot serve metrics on {address}: {error}") from None
+        raise click.ClickException(f"Cannot serve metrics on {metrics_address}: {error}") from None
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -6,9 +6,8 @@ still waiting. From then on, a retry joins that call instead of making a second 
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 from uuid import UUID
@@ -19,10 +18,12 @@ from django.http.response import HttpResponseBase
 from mcp.shared import inbound
 
 from approvals.models import Approval
-from connectors import jsontext, loop
+from connectors import jsontext
+from connectors.invocation import Progress
 from studio.agents.callers import Caller
 from studio.api.handler import Later
-from studio.calls import actions, gate, waiting
+from studio.calls import actions, gate, rows, waiting
+from studio.calls.grouping import Grouper, write_transaction
 from studio.calls.models import Call, Run
 from studio.calls.waiting import Patience
 from studio.mcp import answers, protocol, tasks
@@ -64,19 +65,13 @@ class Hold:
 
     def __init__(self, request: Request, wait: Wait, held_for: str, joins: str = "") -> None:
         self.request, self.wait, self.held_for, self.joins = request, wait, held_for, joins
-        self.patience = Patience(
-            settings.STUDIO_HOLD_SECONDS,
-            for_people=not request.declares_tasks,
-            on_hang_up=self._hung_up,
-            on_join=self._take_over,
-        )
 
     async def respond(self) -> HttpResponseBase:
         if _progress_token(self.request) is not None:
             headers = {"X-Accel-Buffering": "no"}
             return StreamingHttpResponse(self._events(), "text/event-stream", headers=headers)
         try:
-            return self.request.answer(await self._result(self.patience))
+            return self.request.answer(await self._result(None))
         except Refusal as refusal:
             return protocol.refused(refusal, self.request.id)
         except RpcError as error:
@@ -84,9 +79,7 @@ class Hold:
 
     async def _events(self) -> AsyncIterator[bytes]:
         reports: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
-        result = asyncio.create_task(
-            self._result(replace(self.patience, on_progress=reports.put_nowait))
-        )
+        result = asyncio.create_task(self._result(reports.put_nowait))
         result.add_done_callback(lambda _: reports.put_nowait(None))
         try:
             while report := await reports.get():
@@ -101,7 +94,14 @@ class Hold:
         finally:
             result.cancel()
 
-    async def _result(self, patience: Patience) -> dict[str, Any]:
+    async def _result(self, on_progress: Progress | None) -> dict[str, Any]:
+        patience = Patience(
+            settings.STUDIO_HOLD_SECONDS,
+            for_people=not self.request.declares_tasks,
+            on_hang_up=self._hung_up,
+            on_progress=on_progress,
+            on_join=self._take_over,
+        )
         call = await self.wait(patience)
         if call.error_code == "unknown_tool":
             raise protocol.invalid_params(call.error_message)
@@ -119,7 +119,7 @@ class Hold:
 
     async def _hung_up(self, call: Call) -> None:
         if self.request.modern:  # That is how it cancels.
-            await loop.in_thread(actions.cancel, call.pk)
+            await _cancel_together(call.pk)
         if not call.repeatable:  # If it goes on or has run, the client's retry must not repeat it.
             await _update(call, joinable=call.joinable or self.joins)
 
@@ -128,8 +128,25 @@ class Hold:
             await _update(call, held_for=self.held_for)
 
 
-async def _update(call: Call, **columns: str) -> None:
-    await loop.in_thread(lambda: Call.objects.filter(pk=call.pk).update(**columns))
+def _update(call: Call, **columns: str) -> Awaitable[None]:
+    return _update_together(({"id": call.pk}, columns))
+
+
+def _update_all(changes: list[tuple[rows.Columns, rows.Columns]]) -> list[None]:
+    with write_transaction():
+        rows.update(Call, changes)
+    return [None] * len(changes)
+
+
+def _cancel_all(call_ids: list[UUID]) -> list[None]:
+    for call_id in call_ids:
+        with write_transaction():
+            actions.cancel(call_id)
+    return [None] * len(call_ids)
+
+
+# Thousands of held requests can end at once, and must leave the other threads free.
+_update_together, _cancel_together = Grouper(_update_all), Grouper(_cancel_all)
 
 
 def _wait_further(caller: Caller, request: Request, arguments: dict[str, Any]) -> HttpResponse:

@@ -148,7 +148,7 @@ def test_processes_with_no_folder_in_common_share_files_through_s3(tmp_path, ser
             api.get(f"calls/{call['id']}/file", headers={"Range": "bytes=5-9"}).content
             == download.content[5:10]
         )
-        assert s3.list_objects_v2(Bucket=bucket, Prefix="studio/runs/")["KeyCount"] == 2
+        assert s3.list_objects_v2(Bucket=bucket, Prefix="studio/runs/")["KeyCount"] == 1
 
 
 @pytest.mark.parametrize("who", ["api", "decider"])

@@ -3,12 +3,14 @@
 import asyncio
 import json
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
 import pytest
 from aiohttp import web
 from django.utils import timezone
 
+from approvals.models import Approval
 from connectors import loop
 from studio.agents import callers
 from studio.calls import admission, dispatch, executor, gate
@@ -169,3 +171,13 @@ def test_a_late_answer_replaces_unknown(studio, server):
     answer.append(True)
     eventually(lambda: world.api.ended(call)["status"] == "succeeded")
     assert (world.api.ended(call)["error"], len(server.calls)) == (None, 1)
+
+
+def test_a_caller_hears_of_an_ending_that_was_never_announced(world):
+    call = world.waiting_call()
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(world.api.get, f"calls/{call['id']}", params={"wait": 3600})
+        wait([waiting], 0.5)
+        Approval.objects.filter(pk=call["approval"]["id"]).update(status="denied")
+        Call.objects.filter(pk=call["id"]).update(status="denied")
+        assert waiting.result().json()["status"] == "denied"

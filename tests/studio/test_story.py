@@ -12,7 +12,7 @@ from tests.support import story
 from tests.support.mcp import Mcp
 from tests.support.ports import EXEMPT, eventually, free_port, is_listening
 from tests.support.processes import Process, apart, command
-from tests.support.upstream import Server
+from tests.support.upstream import Server, text, tool
 from tests.support.world import Api, World
 
 CHECKOUT = Path(__file__).parents[2]
@@ -120,5 +120,16 @@ def test_a_clean_installation_plays_the_story(source, tmp_path, server):
 
 @pytest.mark.once
 def test_the_benchmark_runs_and_its_calls_succeed():
-    table = command("bench", "--only", "webhook", "--seconds", "0.2", "--no-pin").stdout
+    table = command("bench", "--only", "webhook|Allow", "--seconds", "0.2", "--no-pin").stdout
     assert re.search(r"\| MCP webhook \| 32 \| [1-9].* \| 0 \|", table), table
+    assert re.search(r"\| From Allow to the server \| 1 \| [1-9].* \| 0 \|", table), table
+
+
+def test_the_benchmark_times_any_endpoint(world):
+    world.server.tools.append(tool("echo"))
+    world.server.on["tools/call"] = lambda _, message: text(message["params"]["arguments"]["text"])
+    world.change(tools={"echo": {}})
+    world.deploy(rate_limit=0)
+    options = ["--url", f"{world.api.url}/mcp", "--key", world.api.secret, "--callers", 2]
+    table = command("bench", *options, "--only", "read, older", "--seconds", "0.2").stdout
+    assert re.search(r"older revision \| 2 \| [1-9].* \| 0 \|", table), table
