@@ -9,7 +9,11 @@ from django.db import transaction
 from django.dispatch import Signal
 from django.utils import timezone
 
-from approvals.models import Approval, ApprovalQuerySet, Status
+from approvals import grants, needs
+from approvals.models import Approval, ApprovalQuerySet, Need, Status
+from approvals.rules import Verdict
+from connectors.audit import log
+from connectors.database import write_transaction
 
 # Sent with `approval`, inside the transaction that ends its wait.
 decided = Signal()
@@ -21,20 +25,82 @@ class TooLate(Exception):
         self.approval = approval
 
 
-def ask(**shown: Any) -> Approval:
-    """An unsaved approval, for the requester to save with its own record."""
+class NotAllowed(Exception):
+    """The person may see the approval, but cannot allow it as they asked."""
+
+
+class AlreadyAllowed(NotAllowed):
+    pass
+
+
+def ask(verdict: Verdict, **shown: Any) -> Approval:
+    """An unsaved approval, for the requester to `save` with its own record."""
     expires_at = timezone.now() + timedelta(seconds=settings.STUDIO_APPROVAL_SECONDS)
-    return Approval(expires_at=expires_at, **shown)
-
-
-def decide(approval_id: UUID, *, allow: bool, by: Any, note: str = "") -> Approval:
-    """Raises Approval.DoesNotExist if it is not this person's to decide."""
-    approval = Approval.objects.open_to(by).get(pk=approval_id)
-    status = Status.ALLOWED if allow else Status.DENIED
-    if not _end(Approval.objects.waiting(), approval, status, decided_by=by, note=note):
-        approval.refresh_from_db()
-        raise TooLate(approval)
+    approval = Approval(expires_at=expires_at, why=verdict.why, **shown)
+    approval.unsaved_needs = wanted = needs.of(verdict.asking)
+    approval.needs_text = " and ".join(map(str, wanted))
+    approval.for_groups_only = bool(wanted) and all(need.group for need in wanted)
+    approval.excluded = _excluded(verdict, approval)
     return approval
+
+
+def save(asked: list[Approval]) -> None:
+    if asked:
+        Approval.objects.bulk_create(asked)
+        Need.objects.bulk_create(
+            Need(approval=approval, group=need.group, group_name=need.group_name, count=need.count)
+            for approval in asked
+            for need in approval.unsaved_needs
+        )
+
+
+def satisfies(approval: Approval, verdict: Verdict) -> bool:
+    """Whether those who allowed it are enough for the rules as they are now."""
+    wanted = needs.of(verdict.asking) or [Need(count=1)]
+    return not verdict.asking or not needs.unmet(
+        wanted, approval, excluded=_excluded(verdict, approval)
+    )
+
+
+def _excluded(verdict: Verdict, approval: Approval) -> int | None:
+    return approval.person_id if any(rule.exclude_person for rule in verdict.asking) else None
+
+
+def decide(
+    approval_id: UUID, *, allow: bool, by: Any, note: str = "", grant: grants.Length | None = None
+) -> Approval:
+    """One denial is enough. An approval that needs more people to allow it goes on waiting.
+
+    Raises Approval.DoesNotExist if it is not this person's to decide.
+    """
+    approval = Approval.objects.open_to(by).get(pk=approval_id)
+    with write_transaction():
+        waiting = Approval.objects.waiting().filter(pk=approval_id)
+        if not waiting.select_for_update(no_key=True).values_list("pk"):
+            approval.refresh_from_db()
+            raise TooLate(approval)
+        about = [f"Agent: {approval.requester}", *([f"Note: {note}"] if note else [])]
+        log.record("allowed" if allow else "denied", approval, about, by=by)
+        if allow and not _add_to_those_allowing(approval, by, grant):
+            return approval
+        status = Status.ALLOWED if allow else Status.DENIED
+        _end(Approval.objects.all(), approval, status, decided_by=by, note=note)
+    return approval
+
+
+def _add_to_those_allowing(approval: Approval, by: Any, grant: grants.Length | None) -> bool:
+    """Whether they are now enough."""
+    if objection := needs.objection(approval, by) or (
+        grant is not None and grants.objection(approval, grant)
+    ):
+        raise NotAllowed(objection)
+    _, is_new = Approval.allowed_by.through.objects.get_or_create(approval=approval, person=by)
+    if not is_new:
+        raise AlreadyAllowed("You have already allowed this call. It waits for someone else.")
+    if grant is not None:
+        grants.make(approval, grant, by=by)
+    wanted = approval.needs.all() if approval.needs_text else []
+    return not needs.unmet(wanted, approval, excluded=approval.excluded)
 
 
 def withdraw(approval: Approval) -> bool:

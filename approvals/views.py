@@ -1,38 +1,37 @@
 """The inbox. Only a signed-in POST decides anything."""
 
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
-from django import forms
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
+from django.core.exceptions import BadRequest
 from django.core.paginator import Paginator
 from django.db.models import Case, F, TextField, Value, When
 from django.db.models.functions import Length
 from django.db.models.lookups import LessThanOrEqual
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from approvals import actions
-from approvals.models import MAX_NOTE_LENGTH, Approval, ApprovalQuerySet
+from approvals import actions, grants
+from approvals.forms import DecisionForm
+from approvals.models import Approval, ApprovalQuerySet, Grant
 
 PAGE_SIZE = 30
+MOST_CHOSEN = 100
 # Longer arguments are reviewed on the approval's own page, so that the inbox stays quick.
 INLINE_LENGTH = 20_000
-
-
-class DecisionForm(forms.Form):
-    decision = forms.ChoiceField(choices=[("allow", "allow"), ("deny", "deny")])
-    note = forms.CharField(max_length=MAX_NOTE_LENGTH, required=False)
 
 
 @never_cache
 @require_safe
 @login_required
 def inbox(request: HttpRequest) -> HttpResponse:
-    waiting = _in_scope(request).waiting()
+    waiting = _in_scope(request).awaiting(request.user)
     context = {"approvals": _cards(waiting)[:PAGE_SIZE], "count": waiting.count()}
+    context["grant_count"] = grants.open_to(request.user).count()
     return render(request, "approvals/inbox.html", context | _scope(request))
 
 
@@ -41,10 +40,7 @@ def inbox(request: HttpRequest) -> HttpResponse:
 @login_required
 def changes(request: HttpRequest) -> HttpResponse:
     """What an open inbox lacks. New cards go at the end, so nothing moves under the pointer."""
-    try:
-        shown = {UUID(text) for text in request.GET.getlist("shown")}
-    except ValueError:
-        return HttpResponseBadRequest()
+    shown = _ids(request.GET.getlist("shown"))
     mine = Approval.objects.open_to(request.user).filter(pk__in=shown)
     still = set(mine.waiting().values_list("pk", flat=True))
     ended = list(_cards(mine.exclude(pk__in=still)))
@@ -54,8 +50,8 @@ def changes(request: HttpRequest) -> HttpResponse:
         "count": None,
     }
     if "only_shown" not in request.GET:
-        waiting = _in_scope(request).waiting()
-        room = max(0, PAGE_SIZE - len(still))
+        waiting = _in_scope(request).awaiting(request.user)
+        room = max(0, PAGE_SIZE - mine.awaiting(request.user).count())
         context |= {
             "arrived": _cards(waiting.exclude(pk__in=shown))[:room],
             "count": waiting.count(),
@@ -88,22 +84,70 @@ def detail(request: HttpRequest, approval_id: UUID) -> HttpResponse:
 @require_POST
 @login_required
 def decide(request: HttpRequest, approval_id: UUID) -> HttpResponse:
-    form = DecisionForm(request.POST)
-    if not form.is_valid():
+    if not (form := DecisionForm(request.POST)).is_valid():
         return HttpResponseBadRequest(form.errors.as_text(), content_type="text/plain")
-    allow, note = form.cleaned_data["decision"] == "allow", form.cleaned_data["note"]
-    try:
-        approval, too_late = (
-            actions.decide(approval_id, allow=allow, by=request.user, note=note),
-            False,
-        )
-    except actions.TooLate as late:
-        approval, too_late = late.approval, True
-    except Approval.DoesNotExist:
+    if (outcome := _decide(request, approval_id, form)) is None:
         return _not_yours(request)
     if "HX-Request" not in request.headers:
-        return redirect(approval)
-    return render(request, "approvals/verdict.html", {"approval": approval, "too_late": too_late})
+        return redirect(outcome.approval)
+    return render(request, "approvals/foot.html", outcome._asdict())
+
+
+@require_POST
+@login_required
+def decide_several(request: HttpRequest) -> HttpResponse:
+    """Each is decided by itself, so one that is too late does not stop the others."""
+    chosen = _ids(request.POST.getlist("chosen"))
+    if not (form := DecisionForm(request.POST)).is_valid() or len(chosen) > MOST_CHOSEN:
+        return HttpResponseBadRequest()
+    outcomes = [outcome for pk in sorted(chosen) if (outcome := _decide(request, pk, form))]
+    if "HX-Request" not in request.headers:
+        return redirect("inbox")
+    return render(request, "approvals/decided.html", {"outcomes": outcomes})
+
+
+class Outcome(NamedTuple):
+    approval: Approval
+    too_late: bool = False
+    objection: str = ""
+
+
+def _decide(request: HttpRequest, approval_id: UUID, form: DecisionForm) -> Outcome | None:
+    try:
+        return Outcome(actions.decide(approval_id, by=request.user, **form.choices()))
+    except actions.TooLate as late:
+        return Outcome(late.approval, too_late=True)
+    except actions.NotAllowed as objection:
+        if "HX-Request" not in request.headers:
+            messages.error(request, str(objection))
+        return Outcome(Approval.objects.get(pk=approval_id), objection=str(objection))
+    except Approval.DoesNotExist:
+        return None
+
+
+@never_cache
+@require_safe
+@login_required
+def list_grants(request: HttpRequest) -> HttpResponse:
+    page = Paginator(grants.open_to(request.user), PAGE_SIZE).get_page(request.GET.get("page"))
+    return render(request, "approvals/grants.html", {"page": page})
+
+
+@require_POST
+@login_required
+def revoke_grant(request: HttpRequest, grant_id: UUID) -> HttpResponse:
+    grants.revoke(
+        get_object_or_404(Grant.objects.open_to(request.user), pk=grant_id), by=request.user
+    )
+    messages.success(request, "Revoked. The next call asks again.")
+    return redirect("grants")
+
+
+def _ids(texts: list[str]) -> set[UUID]:
+    try:
+        return {UUID(text) for text in texts}
+    except ValueError:
+        raise BadRequest from None
 
 
 def _not_yours(request: HttpRequest) -> HttpResponse:
@@ -126,6 +170,7 @@ def _cards(approvals: ApprovalQuerySet) -> ApprovalQuerySet:
     inline = Case(When(fits, F("arguments_json")), default=Value(""), output_field=TextField())
     return (
         approvals.select_related("requester", "person", "decided_by")
+        .prefetch_related("allowed_by")
         .defer("arguments_json")
         .annotate(inline_arguments=inline)
         .order_by("expires_at")

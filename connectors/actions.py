@@ -12,7 +12,8 @@ from django.db.models.signals import post_delete
 from django.dispatch import Signal, receiver
 from django.utils import timezone
 
-from connectors import compare, tools
+from connectors import compare, revision, tools
+from connectors.audit import log
 from connectors.egress import urls
 from connectors.failures import Failure
 from connectors.models import Connection, Connector, Discovery, Draft, Version
@@ -22,6 +23,8 @@ from connectors.vault import store
 
 # Sent with `version` when a connector that had no tools gets its first.
 first_tools_found = Signal()
+# Sent with `names`, as agents spell them.
+asking_turned_on = Signal()
 # Sent with `connectors`. This app does not know what an agent is, so it asks.
 find_users = Signal()
 
@@ -99,15 +102,28 @@ def save_version(
         # What was found at the old address, or with the old credential, no longer applies.
         retry_at = None if proposed.tools else timezone.now()
         found = Discovery(connector=connector, retry_at=retry_at)
+        if current and current.url == proposed.url:  # But a changed tool is still changed.
+            found.listing_json = Discovery.objects.get(connector=connector).listing_json
         if needs_credential(proposed):
             found.error_code, found.error_detail = "needs_credential", "It has no credential yet."
             found.checked_at = timezone.now()
         found.save()
-    elif current.tools_json != proposed.tools_json:
+    if current:
         keep_findings(connector, {})
+        quiet = {tool.name for tool in current.tools if not tool.ask}
+        if now_asking := [t for t in proposed.tools if t.ask and t.name in quiet]:
+            asking_turned_on.send(Connector, names=list(map(connector.public_name, now_asking)))
+    log.record("saved", connector, _summary(current, proposed, replaces_secret), by=by)
     if current and not current.tools and proposed.tools:
         first_tools_found.send(Connector, version=proposed)
     return proposed
+
+
+def _summary(old: Version | None, new: Version, replaces_secret: bool) -> list[str]:
+    lines = [f"{new} {new.note}".strip(), *(["Credential: replaced"] if replaces_secret else [])]
+    if old is None:
+        return [*lines, f"URL: {new.url}", f"Tools on: {', '.join(new.enabled_tools)}"]
+    return lines + [str(change) for change in compare.versions(old, new)]
 
 
 def lock(connector: Connector) -> Connector:
@@ -156,8 +172,21 @@ def keep_findings(connector: Connector, columns: dict[str, Any]) -> None:
     for name, value in columns.items():
         setattr(found, name, value)
     saved = connector.latest.tools
-    found.has_news = bool(compare.tools(saved, tools.merge(saved, found.listing)))
+    if (changed := sorted(tools.changed(saved, found.listing))) != found.changed:
+        revision.advance()  # Calls to these tools ask.
+    found.changed = changed
+    found.has_news = bool(changed or compare.tools(saved, tools.merge(saved, found.listing)))
     found.save()
+
+
+@transaction.atomic
+def accept_changes(connector: Connector, digests: set[str], *, by: Any) -> Version | None:
+    """Save these of the server's new definitions. Nothing else that it has changed is taken."""
+    connector = lock(connector)
+    saved, listing = connector.latest.tools, connector.discovery.listing
+    merged = tools.merge(saved, listing, accepted=digests)
+    kept = [new if new.digest in digests else old for old, new in zip(saved, merged, strict=False)]
+    return save_version(connector.latest.propose(kept), by=by, note="Accepted changed tools")
 
 
 def users_of(connectors: QuerySet[Connector]) -> dict[UUID, list[Any]]:

@@ -6,12 +6,11 @@ class ConnectorsConfig(AppConfig):
 
     def ready(self) -> None:
         from connectors import actions, revision  # noqa: F401  (actions has signal receivers)
+        from connectors.audit.tracking import track
         from connectors.connections import actions as _  # noqa: F401  (so has this)
 
-        revision.watch(
-            "connectors.Connector",
-            "connectors.Version",
-            "connectors.PolicyRule",
-            "egress.InternalRange",
-            "egress.CertificateAuthority",
-        )
+        network = ("connectors.PolicyRule", "egress.InternalRange", "egress.CertificateAuthority")
+        revision.watch("connectors.Connector", "connectors.Version", *network)
+        track("connectors.Connector", ignore=("current", "created_at"))
+        for label in (*network, "connectors.LibraryEntry"):
+            track(label)

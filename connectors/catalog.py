@@ -5,8 +5,8 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from connectors import actions, policy, signin
-from connectors.models import Connector, Version
+from connectors import actions, policy, revision, signin
+from connectors.models import Connector, Discovery, Version
 from connectors.revision import Snapshot
 from connectors.target import Target
 from connectors.tools import Tool
@@ -21,6 +21,7 @@ class Pinned:
     endpoint: Version  # Unsaved: the version, with the newest sign-in for its address.
     blocked: str | None  # Why the policy blocks it.
     personal_binding: str | None
+    changed: frozenset[str]  # The tools that the server has changed since staff reviewed them.
 
 
 def pinned(snapshot: Snapshot, version_id: UUID) -> Pinned | None:
@@ -48,9 +49,12 @@ def pinned(snapshot: Snapshot, version_id: UUID) -> Pinned | None:
     shared = ("signin", "signin_options", "allow_http")
     endpoint = version.propose(**{name: getattr(signin_from, name) for name in shared})
     blocked = policy.objection(snapshot, endpoint)
-    return Pinned(
-        version.connector, version, tools, endpoint, blocked, signin.personal_binding(endpoint)
+    found = Discovery.objects.filter(
+        connector=version.connector, connector__current__url=version.url
     )
+    changed = frozenset(found.values_list("changed", flat=True).first() or ())
+    binding = signin.personal_binding(endpoint)
+    return Pinned(version.connector, version, tools, endpoint, blocked, binding, changed)
 
 
 def target(snapshot: Snapshot, version_id: UUID) -> Target:
@@ -77,3 +81,13 @@ def personal_versions(*, even_if_off: bool = False) -> dict[str, Version]:
     """What people can connect to, by binding."""
     versions = versions_in_use(Connector.objects.filter(enabled__in=[True, not even_if_off]))
     return {binding: v for v in versions if (binding := signin.personal_binding(v))}
+
+
+def tool_names() -> list[str]:
+    """Of every connector, as agents spell them."""
+    return revision.current().get(_tool_names)
+
+
+def _tool_names(_: Snapshot) -> list[str]:
+    connectors = Connector.objects.select_related("current").exclude(current=None)
+    return [c.public_name(tool) for c in connectors.iterator(20) for tool in c.latest.tools]

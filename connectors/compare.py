@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from connectors import jsontext
+from connectors import jsontext, text
 from connectors.models import Version
 from connectors.signin import METHODS
 from connectors.tools import Tool
@@ -14,6 +14,10 @@ class Change:
     summary: str
     before: str = ""
     after: str = ""
+
+    def __str__(self) -> str:
+        values = (text.excerpt(" ".join(v.split()), 300) for v in (self.before, self.after) if v)
+        return f"{self.subject}: {self.summary} {' → '.join(values)}".strip()
 
 
 def versions(old: Version, new: Version) -> list[Change]:
@@ -58,3 +62,10 @@ def _settings(version: Version) -> dict[str, str]:
         "Plain http": "Accepted" if version.allow_http else "Not accepted",
         "Guide": version.guide,
     }
+
+
+def side_by_side(old: Tool, new: Tool) -> list[list[tuple[str, bool]]]:
+    """The lines of both definitions, each with whether it differs."""
+    sides = [jsontext.pretty(tool.definition).split("\n") for tool in (old, new)]
+    common = set(sides[0]) & set(sides[1])
+    return [[(line, line not in common) for line in side] for side in sides]

@@ -61,8 +61,16 @@ def advance() -> None:
 
 def watch(*labels: str) -> None:
     for label in labels:
-        signals.post_save.connect(_changed, apps.get_model(label))
-        signals.post_delete.connect(_changed, apps.get_model(label))
+        model = apps.get_model(label)
+        signals.post_save.connect(_changed, model)
+        signals.post_delete.connect(_changed, model)
+        for link in model._meta.many_to_many:
+            signals.m2m_changed.connect(_links_changed, link.remote_field.through)
+
+
+def _links_changed(action: str, pk_set: set[Any] | None, **_: Any) -> None:
+    if action == "post_clear" or (action.startswith("post_") and pk_set):
+        advance()
 
 
 def _changed(update_fields: frozenset[str] | None = None, **_: Any) -> None:

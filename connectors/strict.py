@@ -10,8 +10,6 @@ Place = tuple[str | int, ...]
 
 
 class StrictSerializer(serializers.Serializer):
-    not_built: tuple[str, ...] = ()  # Keys that are reserved for features to come.
-
     def to_internal_value(self, data: Any) -> Any:
         if not isinstance(data, Mapping):
             raise serializers.ValidationError({"non_field_errors": ["Expected keys and values."]})
@@ -20,8 +18,6 @@ class StrictSerializer(serializers.Serializer):
         return super().to_internal_value(data)
 
     def _why_not(self, key: str) -> str:
-        if key in self.not_built:
-            return "This release does not support this key."
         if close := get_close_matches(key, list(self.fields), n=1):
             return f"Unknown key. Did you mean {close[0]}?"
         return f"Unknown key. The keys here are: {', '.join(self.fields)}."

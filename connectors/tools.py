@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Container
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,7 @@ from connectors import jsontext
 from connectors.schemas import Schema
 
 MAX_NAME_LENGTH = 64  # What model APIs accept.
+REVIEWED = ("name", "title", "description", "inputSchema", "outputSchema", "annotations")
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,8 @@ class Tool:
 
     @cached_property
     def digest(self) -> str:
-        """Of the whole definition."""
-        return key_of(jsontext.canonical(self.definition))
+        """Of all that agents and approvers are told about the tool."""
+        return key_of(jsontext.canonical([self.definition.get(key) or None for key in REVIEWED]))
 
     @property
     def read_only(self) -> bool:
@@ -77,17 +79,28 @@ def count_enabled(tools: list[Tool]) -> int:
     return sum(tool.enabled and not tool.gone for tool in tools)
 
 
+def changed(known: list[Tool], listing: list[dict[str, Any]] | None) -> dict[str, Tool]:
+    """By name, the server's new definition of each tool that staff have reviewed."""
+    reviewed = {tool.name: tool for tool in known if not tool.held}
+    fresh = (
+        replace(reviewed[d["name"]], definition=d) for d in listing or [] if d["name"] in reviewed
+    )
+    return {tool.name: tool for tool in fresh if tool.digest != reviewed[tool.name].digest}
+
+
 def merge(
     known: list[Tool],
     listing: list[dict[str, Any]] | None,
     *,
     choices: dict[str, dict[str, bool]] | None = None,
     hold_new: bool = False,
+    accepted: Container[str] = (),
 ) -> list[Tool]:
     """Lay a fresh listing, then `choices` of switches by tool name, over the known tools.
 
     Known tools keep their switches and their order. New ones start on while there is room,
-    unless `hold_new` keeps those off that `choices` does not name.
+    unless `hold_new` keeps those off that `choices` does not name. They also keep their reviewed
+    definition, unless the digest of the new one is `accepted`.
     """
     choices = choices or {}
     offered = {definition["name"]: definition for definition in listing or []}
@@ -95,10 +108,11 @@ def merge(
     for tool in known:
         if listing is not None:
             definition = offered.pop(tool.name, None)
-            was_a_read = tool.read_only
-            tool = replace(tool, definition=definition or tool.definition, gone=not definition)
+            fresh = replace(tool, definition=definition or tool.definition)
+            is_known = tool.held or fresh.digest == tool.digest or fresh.digest in accepted
             # Whoever left asking off did so for a tool that could not change anything.
-            tool = replace(tool, ask=tool.ask or (was_a_read and not tool.read_only))
+            ask = tool.ask or (tool.read_only and not fresh.read_only)
+            tool = replace(fresh if is_known else tool, gone=not definition, ask=ask)
         if tool.held and tool.name in choices and choices[tool.name].get("enabled", True):
             tool = replace(tool, enabled=True, held=False)
         tools.append(_switched(tool, choices))

@@ -16,6 +16,7 @@ from connectors import text  # noqa: E402
 from connectors.egress.urls import MANUAL_PATH  # noqa: E402
 from studio.api.handler import ApiHandler  # noqa: E402  (needs the apps loaded)
 from studio.calls import announcements, waiting  # noqa: E402
+from studio.oauth import server as oauth  # noqa: E402
 
 MCP_PATHS = ("/mcp", MANUAL_PATH)
 api = ApiHandler()
@@ -26,6 +27,8 @@ async def application(scope: Any, receive: Any, send: Any) -> None:
         await _lifespan(receive, send)
     elif (path := scope["path"]).startswith("/api/") or path.removesuffix("/") in MCP_PATHS:
         await api(scope, receive, send)
+    elif path in oauth.PATHS:
+        await oauth.application(scope, receive, send)
     else:
         await pages(scope, _limited(receive, send), send)
 

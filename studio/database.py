@@ -8,6 +8,7 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from approvals.models import Channel
 from studio import home
 from studio.accounts.actions import GROUPS, group
 
@@ -21,6 +22,8 @@ def migrate_if_needed() -> None:
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
             for name in GROUPS:
                 group(name)
+            if not Channel.objects.filter(kind=Channel.Kind.EMAIL).exists():
+                Channel.objects.create(kind=Channel.Kind.EMAIL, name="Email")
     connection.close()
 
 

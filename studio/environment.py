@@ -69,6 +69,37 @@ if STUDIO_MODEL and not STUDIO_MODEL_URL:  # Nothing goes to a provider that nob
     raise ImproperlyConfigured("STUDIO_MODEL needs STUDIO_MODEL_URL.")
 STUDIO_MODEL_KEY: str = env.str("STUDIO_MODEL_KEY", "")
 
+# How people sign in
+
+STUDIO_SECOND_FACTOR = choice("STUDIO_SECOND_FACTOR", "optional", "staff", "everyone")
+STUDIO_OIDC_ISSUER = address("STUDIO_OIDC_ISSUER", "https", "http").rstrip("/")
+if (
+    STUDIO_OIDC_ISSUER.startswith("http:")
+    and STUDIO_OIDC_ISSUER.split("/")[2] not in STUDIO_DEV_UPSTREAMS
+):
+    raise ImproperlyConfigured("STUDIO_OIDC_ISSUER must start with https://.")
+STUDIO_OIDC_CLIENT_ID: str = env.str("STUDIO_OIDC_CLIENT_ID", "")
+if STUDIO_OIDC_ISSUER and not STUDIO_OIDC_CLIENT_ID:
+    raise ImproperlyConfigured("STUDIO_OIDC_ISSUER needs STUDIO_OIDC_CLIENT_ID.")
+STUDIO_OIDC_CLIENT_SECRET: str = env.str("STUDIO_OIDC_CLIENT_SECRET", "")
+STUDIO_OIDC_SCOPE: str = " ".join(
+    dict.fromkeys(["openid", *(env.str("STUDIO_OIDC_SCOPE", "") or "email profile").split()])
+)
+STUDIO_OIDC_GROUPS_CLAIM: str = env.str("STUDIO_OIDC_GROUPS_CLAIM", "") or "groups"
+STUDIO_OIDC_GROUPS = [
+    (theirs.strip(), ours.strip())
+    for pair in env.list("STUDIO_OIDC_GROUPS", default=[])
+    for theirs, _, ours in [pair.rpartition("=")]
+]
+if not all(theirs and ours for theirs, ours in STUDIO_OIDC_GROUPS):
+    raise ImproperlyConfigured("STUDIO_OIDC_GROUPS must look like theirs=Ours,other=Auditors.")
+
+# Notifications
+
+STUDIO_EMAIL_URL = address("STUDIO_EMAIL_URL", "smtp+tls", "smtp+ssl", "smtp")
+STUDIO_EMAIL_FROM: str = env.str("STUDIO_EMAIL_FROM", "")
+STUDIO_NOTIFY_SECONDS = number("STUDIO_NOTIFY_SECONDS", 60)
+
 # Monitoring
 
 STUDIO_LOG_FORMAT = choice("STUDIO_LOG_FORMAT", "plain", "json")

@@ -52,9 +52,11 @@ INSTALLED_APPS = [
     "studio.accounts",
     "studio.agents",
     "studio.calls",
+    "studio.oauth",
     "studio.playground",
     "approvals",
     "connectors",
+    "connectors.audit",
     "connectors.egress",
     "connectors.vault",
     "studio.apps.SiteConfig",
@@ -75,7 +77,9 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "connectors.audit.middleware.name_the_actor",
     "studio.accounts.middleware.sign_in_again",
+    "studio.accounts.middleware.require_second_factor",
 ]
 ROOT_URLCONF = "studio.urls"
 TEMPLATES = [
@@ -127,6 +131,7 @@ LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "inbox"
 
 ALLOWED_HOSTS = [urlsplit(STUDIO_URL).hostname, "127.0.0.1", "localhost", "[::1]"]
+OWN_HOSTNAMES = {str(host).strip("[]") for host in ALLOWED_HOSTS}
 CSRF_TRUSTED_ORIGINS = [STUDIO_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = STUDIO_URL.startswith("https:")
 if SESSION_COOKIE_SECURE:
@@ -178,6 +183,13 @@ LOGGING = {
     },
 }
 
+if STUDIO_EMAIL_URL:
+    globals().update(env.email_url_config(STUDIO_EMAIL_URL))
+DEFAULT_FROM_EMAIL = (
+    STUDIO_EMAIL_FROM or f"Connector Studio <studio@{urlsplit(STUDIO_URL).hostname}>"
+)
+EMAIL_TIMEOUT = 15
+
 # The API
 
 REST_FRAMEWORK = {
@@ -226,6 +238,7 @@ CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_IMPORTS = [
     "studio.playground.tasks",
     "studio.calls.tasks",
+    "approvals.tasks",
     "connectors.tasks",
     "connectors.connections.tasks",
 ]
@@ -234,6 +247,9 @@ CELERY_BEAT_SCHEDULE = {
     for task, seconds in {
         "studio.calls.tasks.sweep": 2,
         "studio.calls.tasks.delete_old_runs": 60,
+        "studio.calls.tasks.call_back": 3,
+        "approvals.tasks.notify": 2,
+        "approvals.tasks.tidy": 600,
         "studio.playground.tasks.sweep": 5,
         "connectors.tasks.sweep": 3,
         "connectors.tasks.plan_checks": 10,

@@ -17,7 +17,7 @@ class Site(admin.AdminSite):
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
         # The site is made before any model can be imported.
-        from approvals.models import Approval
+        from approvals.models import Approval, Channel, Rule
         from connectors.models import Connector
         from studio.agents.models import Agent
         from studio.calls import activity
@@ -37,6 +37,10 @@ class Site(admin.AdminSite):
             }
         if self.get_model_admin(Agent).has_view_or_change_permission(request):
             context["paused"] = Agent.objects.filter(enabled=True, deployment__paused=True)
+        if user.has_perm("approvals.view_rule"):
+            context["suspended"] = Rule.objects.exclude(suspended_for=[])[:MOST_LISTED]
+        if user.has_perm("approvals.view_channel"):
+            context["silent"] = Channel.objects.filter(enabled=True).exclude(last_error="")
         if user.has_perm("calls.view_call"):
             unexplained = Call.objects.filter(UNEXPLAINED).defer("arguments_json", "result_json")
             context["unexplained"] = unexplained.order_by("-created_at")[:MOST_LISTED]

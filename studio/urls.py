@@ -8,6 +8,7 @@ from studio.calls import downloads
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="inbox")),
     path("", include("studio.accounts.urls")),
+    path("", include("studio.oauth.urls")),
     path("inbox/", include("approvals.urls")),
     path("connections/", include("connectors.connections.urls")),
     path("runs/", include("studio.runs.urls")),

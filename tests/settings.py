@@ -28,6 +28,12 @@ os.environ |= {
     "STUDIO_MICROSOFT_AUTHORITY": f"http://127.0.0.1:{ports.EXEMPT['mock']}",
     "DJANGO_ALLOW_ASYNC_UNSAFE": "1",  # Playwright runs an event loop in the tests' thread.
     "STUDIO_CHECK_SECONDS": "0",  # Tests count the requests that their servers get.
+    "STUDIO_EMAIL_URL": f"smtp://127.0.0.1:{ports.SMTP}",
+    "STUDIO_NOTIFY_SECONDS": "4",
+    "STUDIO_OIDC_ISSUER": f"http://127.0.0.1:{ports.EXEMPT['oidc']}",
+    "STUDIO_OIDC_CLIENT_ID": "sign-in",
+    "STUDIO_OIDC_CLIENT_SECRET": "canary-oidc-secret",
+    "STUDIO_OIDC_GROUPS": "it=Connector editors,money=Finance",
     "STUDIO_HOLD_SECONDS": "3",
     "STUDIO_MODEL": "scripted",
     "STUDIO_MODEL_KEY": "canary-model-key",

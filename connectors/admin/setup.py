@@ -23,7 +23,7 @@ from connectors.admin.base import ConnectorView
 from connectors.admin.forms import EndpointForm, SetupForm
 from connectors.admin.webhook_form import WebhookForm
 from connectors.connections import actions as connections
-from connectors.models import Draft, Findings, Version
+from connectors.models import Discovery, Draft, Findings, Version
 from connectors.signin import METHODS, aws_setup, personal
 from connectors.signin.fields import FieldsMethod
 from connectors.webhooks import definition
@@ -121,7 +121,8 @@ class Page(SetupView):
         version = actions.save_version(proposed, form.secrets, by=request.user)
         if form.own_keys:
             connections.save_keys(proposed, form.own_keys, by=request.user)
-        if findings:
+        last_look = Discovery.objects.get(connector=connector).checked_at
+        if findings and findings.checked_at and not (last_look and last_look > findings.checked_at):
             actions.keep_findings(connector, findings.columns())
 
         if current is None:

@@ -1,12 +1,11 @@
 """The table of an MCP server's tools on the set-up page."""
 
-from dataclasses import replace
 from typing import Any
 
 from django.conf import settings
 from django.http import QueryDict
 
-from connectors import tools
+from connectors import compare, tools
 from connectors.models import Findings, Version
 from connectors.tools import Tool
 
@@ -15,17 +14,21 @@ def context(
     current: Version | None, findings: Findings | None, posted: QueryDict
 ) -> dict[str, Any]:
     """For drawing the table: the saved tools, what the server last listed, and the page's ticks."""
-    saved, merged = (current.tools if current else []), _merged(current, findings)
+    saved, merged = (current.tools if current else []), _merged(current, findings, [])
     # The page's tick is older than the news that a read has become a write.
     must_ask = {new.key for old, new in zip(saved, merged, strict=False) if new.ask and not old.ask}
     listed = _ticked(merged, posted, must_ask)
+    changed = tools.changed(saved, findings.listing if findings else None)
     decided = {tool.name for tool in saved if not tool.held}
     return {
         "tools": listed,
         "new_tools": {tool.name for tool in listed} - decided if saved else set(),
-        "changed_tools": {
-            new.name for old, new in zip(saved, merged, strict=False) if new.digest != old.digest
-        },
+        "changes": [
+            (new, compare.side_by_side(old, new), new.digest in posted.getlist("accept"))
+            for old in saved
+            if (new := changed.get(old.name))
+        ],
+        "changed_tools": changed,
         "offered_count": sum(not tool.gone for tool in listed),
         "enabled_limit": settings.STUDIO_MAX_ENABLED_TOOLS,
         "skipped": findings.skipped if findings else [],
@@ -33,24 +36,26 @@ def context(
 
 
 def chosen(current: Version | None, findings: Findings | None, posted: QueryDict) -> list[Tool]:
-    """For saving. What the server added or changed since the page was drawn, nobody has seen."""
-    listed = _ticked(_merged(current, findings), posted, set())
+    """For saving. A tool that is new, and not as the page showed it, has been seen by nobody."""
+    listed = _ticked(_merged(current, findings, posted.getlist("accept")), posted, set())
     if "shown" not in posted:
         return listed
-    saved = {tool.key: tool for tool in current.tools} if current else {}
+    saved = {tool.name: tool for tool in current.tools} if current else {}
     seen = set(posted.getlist("shown"))
-    return [
+    kept = [
         tool
-        if f"{tool.key}:{tool.digest}" in seen
-        else replace(tool, definition=saved[tool.key].definition)
+        if f"{tool.key}:{tool.digest}" in seen or (tool.name in saved and not saved[tool.name].held)
+        else saved.get(tool.name)
         for tool in listed
-        if tool.key in saved or f"{tool.key}:{tool.digest}" in seen
     ]
+    return [tool for tool in kept if tool]
 
 
-def _merged(current: Version | None, findings: Findings | None) -> list[Tool]:
+def _merged(current: Version | None, findings: Findings | None, accepted: list[str]) -> list[Tool]:
     saved, presets = (current.tools, current.presets) if current else ([], {})
-    return tools.merge(saved, findings.listing if findings else None, choices=presets)
+    return tools.merge(
+        saved, findings.listing if findings else None, choices=presets, accepted=accepted
+    )
 
 
 def _ticked(merged: list[Tool], posted: QueryDict, must_ask: set[str]) -> list[Tool]:

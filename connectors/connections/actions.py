@@ -13,6 +13,7 @@ from django.dispatch import receiver
 from django.utils import timezone
 
 from connectors import loop, revision, signin
+from connectors.audit import log
 from connectors.egress import urls
 from connectors.failures import Failure
 from connectors.models import Authorization, Connection, Discovery, Draft, Endpoint, Version
@@ -89,7 +90,9 @@ def disconnect(connection: Connection, endpoint: Version | None) -> None:
         if endpoint:
             login = login_for(endpoint)
             grant = grants.read(login, connection.pk).grant
-    connection.delete()
+    with transaction.atomic():
+        log.record("disconnected", connection, [f"From {endpoint.url}"] if endpoint else [])
+        connection.delete()
     if login and grant and grant.state:
         loop.spawn(tokens.revoke(login, grant))
 
@@ -106,6 +109,7 @@ def _connect(endpoint: Endpoint, grant: Grant, person: Any) -> None:
         ),
         grant,
     )
+    log.record("connected", person, [f"An account or key for {endpoint.url}"])
     # If its tools are not known yet, they can be listed now.
     Discovery.objects.filter(connector=endpoint.connector_id, retry_at__isnull=False).update(
         retry_at=timezone.now()

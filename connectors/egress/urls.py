@@ -27,6 +27,13 @@ def validate_url(text: str) -> None:
         )
 
 
+def validate_private_url(text: str) -> None:
+    """For a URL that is itself kept as a secret, and so may have a key in it."""
+    validate_url(text.partition("?")[0])
+    if not text.isprintable() or " " in text or not is_private_enough(text):
+        raise ValidationError("Enter an https address, without spaces.")
+
+
 def origin(text: str) -> tuple[str, str | None, int | None]:
     url = URL(text)
     return url.scheme, url.raw_host, url.port

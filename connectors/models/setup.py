@@ -197,6 +197,7 @@ class Discovery(Findings):
     connector = models.OneToOneField(Connector, models.CASCADE, primary_key=True)
     retry_at = models.DateTimeField(null=True)  # When the sweep should look again.
     has_news = models.BooleanField(default=False)  # The listing differs from the saved tools.
+    changed = models.JSONField(default=list)  # The tools whose new definition awaits review.
 
     class Meta:
         verbose_name = "connection check"

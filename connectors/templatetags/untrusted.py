@@ -33,9 +33,11 @@ def _marker(match: regex.Match[str]) -> str:
 @register.filter
 def exact_json(text: str) -> str:
     """The same JSON value, indented, with unseen characters written as escapes."""
-    return UNSEEN.sub(
-        lambda match: json.dumps(match[0])[1:-1], jsontext.pretty(jsontext.loads(text))
-    )
+    return escaped(jsontext.pretty(jsontext.loads(text)))
+
+
+def escaped(text: str) -> str:
+    return UNSEEN.sub(lambda match: json.dumps(match[0])[1:-1], text)
 
 
 @register.filter

@@ -10,6 +10,7 @@ from django.db import transaction
 from standardwebhooks import Webhook
 
 from connectors import revision
+from connectors.audit import log
 from connectors.failures import Failure
 from connectors.vault import store
 
@@ -44,6 +45,7 @@ def rotate(new: str | None = None) -> str:
     new = new or secrets.token_urlsafe(32)
     store.put(NAME, {"secret": new})
     revision.advance()
+    log.record("replaced", "the webhook signing secret")
     return new
 
 

@@ -1,24 +1,34 @@
+from typing import Any
+
 from django.conf import settings
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.models import Group, Permission
+from django.contrib.auth.signals import user_logged_in
 from django.contrib.auth.tokens import default_token_generator
 from django.db.models import Q
+from django.dispatch import receiver
 from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 
+from connectors.audit import log
 from studio.accounts.models import Person
 
 EDITORS = "Connector editors"
-_SET_UP = Q(content_type__app_label__in=["connectors", "agents", "calls"])
+_SET_UP = Q(content_type__app_label__in=["connectors", "agents", "calls"]) | Q(
+    content_type__app_label="approvals", content_type__model__in=["rule", "grant"]
+)
+_ADMINISTRATORS = Q(content_type__model="policyrule") | Q(codename="change_organisation_rules")
+_READABLE = Q(content_type__app_label__in=["egress", "audit", "approvals"])
 GROUPS = {
-    EDITORS: _SET_UP & ~Q(content_type__model="policyrule"),
+    EDITORS: _SET_UP & ~_ADMINISTRATORS,
     "Approvers": Q(codename="decide_for_others"),
-    "Auditors": (_SET_UP | Q(content_type__app_label="egress")) & Q(codename__startswith="view_"),
+    "Auditors": (_SET_UP | _READABLE) & Q(codename__startswith="view_"),
 }
 
 
 def invitation_link(person: Person) -> str:
     """The link stops working once it has set a password, or after three days."""
+    log.record("invited", person)
     token = default_token_generator.make_token(person)
     uid = urlsafe_base64_encode(str(person.pk).encode())
     return settings.STUDIO_URL + reverse("invitation", args=[uid, token])
@@ -36,6 +46,11 @@ def administrator_without_password() -> Person | None:
     )
     names = ["admin", *(f"admin{number}" for number in range(2, len(taken) + 2))]
     return Person.objects.create_superuser(next(name for name in names if name not in taken))
+
+
+@receiver(user_logged_in)
+def _record_sign_in(user: Person, **_: Any) -> None:
+    log.record("signed in", user, by=user)
 
 
 def group(name: str) -> Group:

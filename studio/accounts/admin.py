@@ -6,8 +6,9 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 
+from connectors.audit import log
 from connectors.webhooks import signing
-from studio.accounts import actions
+from studio.accounts import actions, second_factor
 from studio.accounts.models import Organisation, Person, PersonalToken
 
 SECRET_ACTIONS = ("reveal", "rotate")
@@ -15,13 +16,19 @@ SECRET_ACTIONS = ("reveal", "rotate")
 
 @admin.register(Person)
 class PersonAdmin(UserAdmin):
-    actions = ["invite"]
+    actions = ["invite", "remove_second_factor"]
 
     @admin.action(description="Make links to set a password", permissions=["change"])
     def invite(self, request: HttpRequest, people: QuerySet[Person]) -> HttpResponse:
         links = [(person, actions.invitation_link(person)) for person in people]
         context = self.admin_site.each_context(request) | {"title": "Invitations", "links": links}
         return TemplateResponse(request, "accounts/invitations.html", context)
+
+    @admin.action(description="Remove their second factor", permissions=["change"])
+    def remove_second_factor(self, request: HttpRequest, people: QuerySet[Person]) -> None:
+        for person in people:
+            second_factor.remove(person)
+        self.message_user(request, "They can now sign in without a code.")
 
 
 @admin.register(PersonalToken)
@@ -69,9 +76,9 @@ class OrganisationAdmin(admin.ModelAdmin):
             raise PermissionDenied
         if action == "rotate":
             signing.rotate()
-        self.log_change(request, Organisation(pk=1), f"Signing secret: {action}.")
         if request.user.has_perm("accounts.reveal_signing_secret"):
             secret = signing.secret()
+            log.record("revealed", "the webhook signing secret")
             context |= {"secret": secret, "for_libraries": signing.for_libraries(secret)}
         return TemplateResponse(
             request, "accounts/signing_secret.html", context | {"action": action}

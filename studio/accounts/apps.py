@@ -7,5 +7,10 @@ class AccountsConfig(AppConfig):
 
     def ready(self) -> None:
         from connectors import revision
+        from connectors.audit.tracking import track
+        from studio.accounts import actions, second_factor  # noqa: F401  (signal receivers)
 
-        revision.watch("accounts.Person")
+        revision.watch("accounts.Person", "auth.Group")
+        track("accounts.Person", ignore=("last_login", "date_joined"), secret=("password",))
+        track("accounts.PersonalToken", ignore=("digest", "created_at"))
+        track("auth.Group")

@@ -1,34 +1,42 @@
-import hashlib
-from datetime import timedelta
+from collections.abc import Callable
 from typing import Any
 
+from django import forms
 from django.contrib.auth.forms import AuthenticationForm
-from django.core.exceptions import ValidationError
-from django.utils import timezone
 
-from studio.accounts.models import SignInAttempt
-
-MOST_ATTEMPTS = 10
-WINDOW_MINUTES = 15
+from studio.accounts import throttle
+from studio.accounts.models import Person
 
 
 class SignInForm(AuthenticationForm):
-    """Throttled by username, known or not. Behind a proxy, everyone has the same address."""
+    """Throttled by username, known or not."""
 
     def clean(self) -> dict[str, Any]:
-        # Hashed, because people sometimes type their password there.
-        digest = hashlib.sha256(self.cleaned_data.get("username", "").encode()).hexdigest()
-        since = timezone.now() - timedelta(minutes=WINDOW_MINUTES)
-        SignInAttempt.objects.filter(made_at__lt=since).delete()
-        # Counted before the password is checked, so that guesses sent together all count.
-        attempt = SignInAttempt.objects.create(username_digest=digest)
-        theirs = SignInAttempt.objects.filter(username_digest=digest)
-        if theirs.count() > MOST_ATTEMPTS:
-            attempt.delete()
-            raise ValidationError(
-                f"Too many attempts. Wait {WINDOW_MINUTES} minutes, or ask for a new link."
-            )
+        throttle.count_attempt(name := f"password {self.cleaned_data.get('username', '')}")
         cleaned = super().clean()
         if self.get_user():
-            theirs.delete()
+            throttle.forget(name)
         return cleaned
+
+
+class CodeForm(forms.Form):
+    code = forms.CharField(
+        max_length=40, widget=forms.TextInput({"autocomplete": "one-time-code", "autofocus": True})
+    )
+
+    def __init__(self, data: Any, person: Any, is_right: Callable[[str], bool]) -> None:
+        super().__init__(data)
+        self.throttled_as, self.is_right = f"code {person.pk}", is_right
+
+    def clean_code(self) -> str:
+        throttle.count_attempt(self.throttled_as)
+        if not self.is_right(code := "".join(self.cleaned_data["code"].split()).lower()):
+            raise forms.ValidationError("That code is wrong, or was already used.")
+        throttle.forget(self.throttled_as)
+        return code
+
+
+class PreferencesForm(forms.ModelForm):
+    class Meta:
+        model = Person
+        fields = ["wants_email"]

@@ -1,12 +1,15 @@
 import hashlib
 import secrets
+import uuid
 
 from django.contrib.auth.models import AbstractUser
-from django.db import models
+from django.db import models, transaction
 from django.utils import timezone
 
 
 class Person(AbstractUser):
+    wants_email = models.BooleanField("Email me when a call waits for me", default=True)
+
     class Meta:
         verbose_name_plural = "people"
         ordering = ["username"]
@@ -38,12 +41,14 @@ class BearerSecret(models.Model):
         # 256 random bits cannot be guessed, so a fast hash is enough.
         return hashlib.sha256(secret.encode()).hexdigest()
 
+    @transaction.atomic
     def issue(self) -> str:
         secret = self.PREFIX + secrets.token_hex(32)
         self.digest, self.ending = self.digest_of(secret), secret[-4:]
         self.save()
         return secret
 
+    @transaction.atomic
     def revoke(self) -> None:
         self.revoked_at = self.revoked_at or timezone.now()
         self.save(update_fields=["revoked_at"])
@@ -71,6 +76,40 @@ class SignInAttempt(models.Model):
 
     def __str__(self) -> str:
         return f"Attempt at {self.made_at}"
+
+
+class SecondFactor(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    person = models.OneToOneField(Person, models.CASCADE, related_name="+")
+    last_step = (
+        models.BigIntegerField()
+    )  # The time step of the last code, which must not work again.
+    recovery_digests = models.JSONField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Second factor of {self.person}"
+
+    @property
+    def secret_name(self) -> str:
+        return f"person/{self.person_id}/second-factor"
+
+
+class Identity(models.Model):
+    """A person's account at an OpenID Connect provider."""
+
+    person = models.ForeignKey(Person, models.CASCADE, related_name="identities")
+    issuer = models.TextField()
+    subject = models.TextField()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint("issuer", "subject", name="identity_once")]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"
 
 
 class Organisation(models.Model):

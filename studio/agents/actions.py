@@ -10,6 +10,7 @@ from django.dispatch import receiver
 
 from connectors import revision
 from connectors.actions import find_users, first_tools_found
+from connectors.audit import log
 from connectors.models import Connector, Version
 from studio.accounts.models import Person
 from studio.agents import plans, toolset
@@ -46,6 +47,8 @@ def attach(agent: Agent, wanted: Wanted) -> bool:
         for connector, tools in wanted.items()
     )
     revision.advance()  # For the playground.
+    lines = (f"{c.slug}: {'all tools' if t is None else ', '.join(t)}" for c, t in wanted.items())
+    log.record("changed", agent, ["Its connectors are now:", *lines])
     return True
 
 
@@ -98,6 +101,9 @@ def _deploy(
     )
     agent.deployment = deployment
     agent.save(update_fields=["deployment"])
+    versions = Version.objects.filter(pk__in=pins).values_list("connector__slug", "number")
+    lines = (f"{slug} v{number}" for slug, number in sorted(versions))
+    log.record("deployed", agent, [f"{deployment} {note}".strip(), *lines], by=by)
     return deployment
 
 

@@ -3,15 +3,18 @@ from uuid import UUID
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import URLPattern, path
 from django.views.decorators.http import require_POST
 
+from approvals.models import Rule
 from connectors.models import Connector
-from studio.agents import actions, palette, snippets, toolset
+from studio.agents import actions, palette, rules_admin, snippets, toolset  # noqa: F401  (it registers)
 from studio.agents.forms import AgentForm, KeyForm
 from studio.agents.models import Agent, Pin, Plan
+from studio.calls.models import Callback
 from studio.refusal import Refusal
 
 admin.site.register(
@@ -28,7 +31,7 @@ class AgentAdmin(admin.ModelAdmin):
     list_select_related = ["owner", "plan", "deployment"]
     search_fields = ["name", "slug"]
     prepopulated_fields = {"slug": ["name"]}
-    filter_horizontal = ["approvers"]
+    filter_horizontal = ["approvers", "users", "user_groups"]
     view_on_site = False
 
     def get_fields(self, request: HttpRequest, obj: Agent | None = None) -> Any:
@@ -84,6 +87,13 @@ class AgentAdmin(admin.ModelAdmin):
                 "deployments": agent.deployments.select_related("deployed_by").order_by("-number")[
                     :20
                 ],
+                "rules": Rule.objects.filter(Q(requester=agent) | Q(requester=None)),
+                "failed_callback": agent.callback_url
+                and Callback.objects.filter(call__agent=agent)
+                .exclude(tried_at=None)
+                .order_by("-tried_at")
+                .values_list("error", flat=True)
+                .first(),
                 **_keys_context(agent, KeyForm()),
             }
         return super().render_change_form(request, context, *args, **kwargs)

@@ -6,6 +6,10 @@ class AgentsConfig(AppConfig):
 
     def ready(self) -> None:
         from connectors import revision
-        from studio.agents import actions  # noqa: F401  (has a signal receiver)
+        from connectors.audit.tracking import track
+        from studio.agents import actions  # noqa: F401  (has signal receivers)
 
         revision.watch("agents.Agent", "agents.Key", "agents.Plan")
+        track("agents.Agent", ignore=("id", "deployment"))
+        track("agents.Key", ignore=("digest", "created_at"))
+        track("agents.Plan")

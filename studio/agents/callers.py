@@ -1,5 +1,6 @@
 """Who is calling."""
 
+import re
 from dataclasses import dataclass
 
 from connectors import revision
@@ -8,6 +9,9 @@ from studio.agents import plans, toolset
 from studio.agents.models import Agent, Key
 from studio.agents.toolset import Toolset
 from studio.refusal import Refusal
+
+ACCESS_TOKEN = re.compile(Key.TOKEN_PREFIX + r"([0-9]{1,18})\.")
+_keys = Key.objects.select_related("agent__deployment", "agent__plan", "person")
 
 
 @dataclass(frozen=True)
@@ -47,14 +51,21 @@ def _toolset(snapshot: Snapshot, agent: Agent, undeployed: bool) -> Toolset:
 
 def identify(secret: str) -> Caller:
     snapshot = revision.current()
-    key = snapshot.get(_key_by_digest, Key.digest_of(secret))
+    if token := ACCESS_TOKEN.match(secret):
+        key = snapshot.get(_key_by_id, int(token[1]))
+        if not (key and key.has_issued(secret)):
+            raise Refusal("invalid_token", "This token is unknown or has expired.")
+    else:
+        key = snapshot.get(_key_by_digest, Key.digest_of(secret))
     if key is None:
         raise Refusal("invalid_key", "This is not a key of any agent.")
     return _in_good_standing(key, snapshot)
 
 
 def recall(snapshot: Snapshot, key_id: int) -> Caller:
-    return _in_good_standing(snapshot.get(_key_by_id, key_id), snapshot)
+    key = snapshot.get(_key_by_id, key_id)
+    assert key  # Its calls protect it.
+    return _in_good_standing(key, snapshot)
 
 
 def _in_good_standing(key: Key, snapshot: Snapshot) -> Caller:
@@ -64,16 +75,18 @@ def _in_good_standing(key: Key, snapshot: Snapshot) -> Caller:
         raise Refusal("agent_disabled", "This agent is switched off. Staff can switch it on.")
     if key.person and not key.person.is_active:
         raise Refusal("person_inactive", "The person that this key was made for is deactivated.")
+    if key.by_sign_in and not snapshot.get(_may_use, key.agent_id, key.person_id):
+        raise Refusal("key_revoked", "The person who signed in may no longer use this agent.")
     return Caller(key, snapshot)
 
 
+def _may_use(_: Snapshot, agent_id: int, person_id: int) -> bool:
+    return Agent.objects.usable_by(person_id).filter(pk=agent_id).exists()
+
+
 def _key_by_digest(_: Snapshot, digest: str) -> Key | None:
-    return (
-        Key.objects.select_related("agent__deployment", "agent__plan", "person")
-        .filter(digest=digest)
-        .first()
-    )
+    return _keys.filter(digest=digest).first()
 
 
-def _key_by_id(_: Snapshot, key_id: int) -> Key:
-    return Key.objects.select_related("agent__deployment", "agent__plan", "person").get(pk=key_id)
+def _key_by_id(_: Snapshot, key_id: int) -> Key | None:
+    return _keys.filter(pk=key_id).first()

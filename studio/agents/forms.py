@@ -20,7 +20,19 @@ class AgentForm(forms.ModelForm):
 
     class Meta:
         model = Agent
-        fields = ["name", "slug", "plan", "owner", "approvers", "rate_limit", "enabled"]
+        fields = [
+            "name",
+            "slug",
+            "plan",
+            "owner",
+            "approvers",
+            "grant_minutes",
+            "rate_limit",
+            "callback_url",
+            "users",
+            "user_groups",
+            "enabled",
+        ]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -1,5 +1,6 @@
 """What an agent is told about its tools. It never includes an address or a credential."""
 
+from collections.abc import Container
 from typing import Any
 
 from connectors import failures, policy
@@ -66,15 +67,15 @@ def usable(toolset: Toolset) -> dict[str, Tool]:
     return found | {reader.TOOL.name: reader.TOOL} if found else found
 
 
-def tools(toolset: Toolset, form: str | None) -> list[dict[str, Any]]:
-    return [_describe(name, tool, form) for name, tool in usable(toolset).items()]
+def tools(toolset: Toolset, form: str | None, asking: Container[str] = ()) -> list[dict[str, Any]]:
+    return [_describe(name, tool, form, name in asking) for name, tool in usable(toolset).items()]
 
 
-def _describe(name: str, tool: Tool, form: str | None) -> dict[str, Any]:
+def _describe(name: str, tool: Tool, form: str | None, asks: bool) -> dict[str, Any]:
     named = {"name": name, "description": tool.description}
     schema = tool.definition["inputSchema"]
     if form == "openai":
         return {"type": "function", "function": {**named, "parameters": schema}}
     if form == "anthropic":
         return {**named, "input_schema": schema}
-    return {**named, "input_schema": schema, "asks": tool.ask}
+    return {**named, "input_schema": schema, "asks": asks}

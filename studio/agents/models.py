@@ -1,11 +1,19 @@
+from typing import Any
+
 from django.conf import settings
+from django.contrib.auth.models import Group
+from django.core import signing
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.db.models import Q
 from django.urls import reverse
 
 from approvals.models import Requester
+from connectors.egress.urls import validate_url
 from connectors.models import Connector, Version, validate_slug
 from studio.accounts.models import BearerSecret, Person
+
+ACCESS_SECONDS = 3600
 
 
 def default_rate_limit() -> int:
@@ -24,6 +32,14 @@ class Plan(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class AgentQuerySet(models.QuerySet["Agent"]):
+    def usable_by(self, person_id: Any) -> "AgentQuerySet":
+        """Those that the person may pick when an MCP client signs them in."""
+        person = Person.objects.filter(pk=person_id, is_active=True)
+        theirs = Q(owner__in=person) | Q(users__in=person) | Q(user_groups__user__in=person)
+        return self.filter(pk__in=Agent.objects.filter(theirs).values("pk"))
 
 
 class Agent(Requester):
@@ -47,9 +63,27 @@ class Agent(Requester):
     rate_limit = models.PositiveIntegerField(
         default=default_rate_limit, help_text="Calls a minute for each key. 0 means no limit."
     )
+    callback_url = models.CharField(
+        "callback URL",
+        max_length=2000,
+        blank=True,
+        validators=[validate_url],
+        help_text="Gets a signed message each time that one of its calls ends.",
+    )
+    users = models.ManyToManyField(
+        Person,
+        blank=True,
+        related_name="+",
+        help_text="They and the owner can use this agent from an MCP client by signing in.",
+    )
+    user_groups = models.ManyToManyField(
+        Group, blank=True, related_name="+", help_text="So can the members of these."
+    )
     deployment = models.ForeignKey(
         "Deployment", models.SET_NULL, null=True, editable=False, related_name="+"
     )
+
+    objects = AgentQuerySet.as_manager()  # type: ignore[misc]
 
     class Meta:
         ordering = ["name"]
@@ -106,11 +140,13 @@ class Pin(models.Model):
 
 class Key(BearerSecret):
     PREFIX = "csa_"
+    TOKEN_PREFIX = "cso_"
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="keys")
     person = models.ForeignKey(Person, models.PROTECT, null=True, blank=True, related_name="+")
     may_name_person = models.BooleanField(default=False)
     for_playground = models.BooleanField(default=False)  # It gets the undeployed set-up.
+    by_sign_in = models.BooleanField(default=False)  # A client holds access tokens for it.
 
     class Meta:
         ordering = ["-created_at"]
@@ -119,3 +155,17 @@ class Key(BearerSecret):
     def clean(self) -> None:
         if self.person and self.may_name_person:
             raise ValidationError("A key made for one person cannot also act for others.")
+
+    def access_token(self) -> str:
+        """Stored nowhere. It stands for this key for an hour."""
+        return self._signer.sign(f"{self.TOKEN_PREFIX}{self.pk}")
+
+    def has_issued(self, token: str) -> bool:
+        try:
+            return self.by_sign_in and bool(self._signer.unsign(token, ACCESS_SECONDS))
+        except signing.BadSignature:
+            return False
+
+    @property
+    def _signer(self) -> signing.TimestampSigner:
+        return signing.TimestampSigner(sep=".", salt=self.digest)

@@ -25,6 +25,10 @@ class Entry:
         return self.given and self.tool.enabled and not self.tool.gone
 
     @property
+    def changed(self) -> bool:
+        return self.tool.name in self.pinned.changed
+
+    @property
     def usable(self) -> bool:
         return self.counts and self.pinned.connector.enabled and not self.pinned.blocked
 

@@ -1,26 +1,41 @@
+from typing import Any
 from uuid import UUID
 
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from approvals import actions
-from approvals.models import Approval, Status
+from approvals import actions, grants
+from approvals.models import Approval, Grant, Status
+from connectors.audit import log
+from connectors.audit.models import Via
 from studio.api.authentication import PersonToken
 from studio.api.base import BaseView
-from studio.api.serializers import ApprovalSerializer, DecisionSerializer
+from studio.api.serializers import (
+    AllowSerializer,
+    ApprovalSerializer,
+    DecisionSerializer,
+    GrantSerializer,
+)
 from studio.refusal import Refusal
 
 
 class PersonView(BaseView):
     authentication_classes = (PersonToken,)
 
+    def dispatch(self, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        with log.acting(Via.API, lambda: self.request.user.get_username()):
+            return super().dispatch(*args, **kwargs)
+
 
 class Approvals(PersonView):
     @extend_schema(operation_id="list_approvals", responses=ApprovalSerializer(many=True))
     def get(self, request: Request) -> Response:
         """Your waiting approvals, oldest first."""
-        mine = Approval.objects.addressed_to(request.user).waiting()
+        mine = Approval.objects.addressed_to(request.user).awaiting(request.user)
+        mine = mine.prefetch_related("allowed_by")
         page = self.paginate_queryset(mine.select_related("requester", "person"))
         return self.get_paginated_response(ApprovalSerializer(page, many=True).data)
 
@@ -30,12 +45,22 @@ class Decide(PersonView):
 
     @extend_schema(request=DecisionSerializer, responses=ApprovalSerializer)
     def post(self, request: Request, id: UUID) -> Response:
-        """The first decision wins. A later one, or one after the time is up, gets a 409."""
-        note = DecisionSerializer().run_validation(request.data).get("note") or ""
+        """The first decision wins. A later one, or one after the time is up, gets a 409.
+
+        An approval that needs more people to allow it comes back still waiting.
+        """
+        asked = (AllowSerializer if self.allow else DecisionSerializer)().run_validation(
+            request.data
+        )
+        note, grant = asked.get("note") or "", asked.get("grant")
         try:
-            approval = actions.decide(id, allow=self.allow, by=request.user, note=note)
+            approval = actions.decide(id, allow=self.allow, by=request.user, note=note, grant=grant)
         except Approval.DoesNotExist:
             raise Refusal("not_found", "You have no approval with that id.") from None
+        except actions.AlreadyAllowed as objection:
+            raise Refusal("already_decided", str(objection)) from None
+        except actions.NotAllowed as objection:
+            raise Refusal("not_allowed", str(objection)) from None
         except actions.TooLate as late:
             if late.approval.state == Status.EXPIRED:
                 raise Refusal("expired", "This approval has expired.") from None
@@ -45,7 +70,7 @@ class Decide(PersonView):
         return Response(ApprovalSerializer(approval).data)
 
 
-@extend_schema_view(post=extend_schema(operation_id="allow"))
+@extend_schema_view(post=extend_schema(operation_id="allow", request=AllowSerializer))
 class Allow(Decide):
     allow = True
 
@@ -53,3 +78,21 @@ class Allow(Decide):
 @extend_schema_view(post=extend_schema(operation_id="deny"))
 class Deny(Decide):
     allow = False
+
+
+class Grants(PersonView):
+    @extend_schema(operation_id="list_grants", responses=GrantSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """The grants in force that you may revoke."""
+        page = self.paginate_queryset(grants.open_to(request.user))
+        return self.get_paginated_response(GrantSerializer(page, many=True).data)
+
+
+class RevokeGrant(PersonView):
+    @extend_schema(operation_id="revoke_grant", request=None, responses={204: None})
+    def post(self, request: Request, id: UUID) -> Response:
+        """It holds for the very next call."""
+        grants.revoke(
+            get_object_or_404(Grant.objects.open_to(request.user), pk=id), by=request.user
+        )
+        return Response(status=204)

@@ -34,7 +34,7 @@ class AgentKey(BaseAuthentication):
 class PersonToken(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[Any, PersonalToken]:
         secret = bearer(request)
-        if secret.startswith(Key.PREFIX):
+        if secret.startswith((Key.PREFIX, Key.TOKEN_PREFIX)):
             raise Refusal(
                 "wrong_credential",
                 "An agent's key can never see or decide approvals. Use a personal token.",

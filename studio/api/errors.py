@@ -7,9 +7,9 @@ from django.http import Http404, HttpRequest, HttpResponse
 from rest_framework import exceptions
 
 from connectors import jsontext, strict
+from connectors.database import is_outage
 from studio.calls import isolation
 from studio.calls.admission import RateLimited
-from studio.calls.grouping import is_outage
 from studio.refusal import Refusal
 
 # Any other refusal is a 400.
@@ -18,6 +18,8 @@ HTTP_STATUS = {
     403: {
         "agent_disabled",
         "blocked_by_policy",
+        "denied_by_rule",
+        "not_allowed",
         "not_connected",
         "origin_refused",
         "person_inactive",

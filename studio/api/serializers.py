@@ -7,7 +7,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from approvals.models import MAX_NOTE_LENGTH, Approval
+from approvals.models import MAX_NOTE_LENGTH, Approval, Grant
 from approvals.models import Status as Decision
 from connectors import jsontext, results
 from connectors.strict import StrictSerializer
@@ -107,6 +107,7 @@ class TraceEntrySerializer(serializers.Serializer):
     ms = serializers.IntegerField()
     call = serializers.UUIDField()
     status = serializers.ChoiceField(Status.choices)
+    rule = serializers.CharField(allow_null=True, help_text="Which rule or grant decided.")
 
 
 class NewCallSerializer(StrictSerializer):
@@ -168,12 +169,15 @@ class ApprovalSerializer(serializers.ModelSerializer):
     connector = serializers.CharField(source="connector_name")
     arguments = StoredJSONField(source="arguments_json")
     decided_by = serializers.CharField(source="decided_by.username", allow_null=True)
+    needs = serializers.CharField(source="needs_text", help_text="Empty if any one person will do.")
+    allowed_by = serializers.SlugRelatedField[Any](slug_field="username", many=True, read_only=True)
 
     class Meta:
         model = Approval
         fields = [
             *("id", "url", "status", "agent", "person", "connector", "tool", "arguments"),
             *("can_change_data", "created_at", "expires_at", "decided_by", "note"),
+            *("why", "needs", "allowed_by"),
         ]
 
 
@@ -181,3 +185,31 @@ class DecisionSerializer(StrictSerializer):
     note = serializers.CharField(
         required=False, allow_blank=True, allow_null=True, max_length=MAX_NOTE_LENGTH
     )
+
+
+@extend_schema_field({"oneOf": [{"type": "integer"}, {"type": "string", "enum": ["run"]}]})
+class GrantLengthField(serializers.Field):
+    def to_internal_value(self, data: Any) -> Any:
+        if data != "run" and type(data) is not int:
+            raise serializers.ValidationError('Give a number of minutes, or "run".')
+        return data
+
+
+class AllowSerializer(DecisionSerializer):
+    grant = GrantLengthField(
+        required=False,
+        allow_null=True,
+        help_text="Also allow any call to this tool for so many minutes, or for this run.",
+    )
+
+
+class GrantSerializer(serializers.ModelSerializer):
+    agent = serializers.CharField(source="approval.requester.name")
+    person = serializers.CharField(source="approval.person.username", allow_null=True)
+    tool = serializers.CharField(source="approval.tool_name")
+    run = serializers.UUIDField(source="run_id", allow_null=True)
+    granted_by = serializers.CharField(source="granted_by.username")
+
+    class Meta:
+        model = Grant
+        fields = ["id", "agent", "person", "tool", "run", "granted_by", "expires_at", "suspended"]

@@ -19,6 +19,8 @@ version_1 = [
     path("approvals", approvals.Approvals.as_view()),
     path("approvals/<uuid:id>/allow", approvals.Allow.as_view()),
     path("approvals/<uuid:id>/deny", approvals.Deny.as_view()),
+    path("grants", approvals.Grants.as_view()),
+    path("grants/<uuid:id>/revoke", approvals.RevokeGrant.as_view()),
     path("schema", SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer])),
 ]
 urlpatterns = [

@@ -83,6 +83,7 @@ class Work:
     arguments: dict[str, Any] = field(default_factory=dict)
     signin: str = "none"
     waiters: int = 0  # Callers that wait for an approval meanwhile.
+    rules: int = 0  # Each is about the tool, and has a condition to evaluate.
     listed: int = 0  # List that many tools instead of calling one.
     allowed: bool = False  # Time only from a person's Allow until the server has the call.
 

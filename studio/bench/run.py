@@ -30,6 +30,7 @@ def for_any_gateway(callers: int) -> list[Work]:
 def for_studio(callers: int) -> list[Work]:
     return [
         *for_any_gateway(callers),
+        Work("MCP read, 100 rules", callers, rules=100),
         Work("REST read", callers, "REST"),
         Work("REST write", callers, "REST", "write"),
         Work("REST read, one caller", via="REST"),
@@ -115,6 +116,14 @@ def _set_up(it: Stage, work: Work) -> Access:
     ]
     waiting = [f"waiting-{n}" for n in range(WAITING_AGENTS if work.waiters else 0)]
     agent = {"connectors": [c["slug"] for c in connectors], "rate_limit": 0, "owner": signin.PERSON}
+    agent["rules"] = [
+        {
+            "tool": "bench__*",
+            "when": f"size(args.text) > {n + 99} || args.text == 'x{n}'",
+            "then": "deny",
+        }
+        for n in range(work.rules)
+    ]
     it.apply(
         people=[{"username": signin.PERSON}],
         connectors=connectors,

@@ -11,15 +11,16 @@ from django.db import transaction
 from django.db.models import prefetch_related_objects
 from django.utils import timezone
 
+from approvals import actions as approvals
 from approvals.models import Approval, Requester
-from studio.calls import dispatch, endings, gate, rows
-from studio.calls.grouping import Grouper, write_transaction
-from studio.calls.models import Call, Meter, Run, Status
+from connectors.database import write_transaction
+from studio.calls import callbacks, dispatch, endings, gate, rows
+from studio.calls.grouping import Grouper
+from studio.calls.models import AUTOMATIC_RUN_IDLE, Call, Meter, Run, Status
 from studio.refusal import Refusal
 
 MINUTE = timedelta(minutes=1)
 JOINABLE_AFTER_ENDING = timedelta(minutes=5)
-AUTOMATIC_RUN_IDLE = timedelta(minutes=30)
 
 
 class RateLimited(Refusal):
@@ -90,6 +91,8 @@ class _Group:
             call.idempotency = ""  # Once the cause is gone, a retry should run.
         elif call.idempotency:
             self.earlier[call.idempotency] = call
+        if call.approval:
+            call.approval.run_id = call.run_id
         self.new.append(call)
         return call
 
@@ -98,10 +101,11 @@ class _Group:
         rows.save(runs, "call_count", "last_call_at")
         meters = {self.meters[call.key_id] for call in self.new if call.agent.rate_limit}
         rows.save(meters, "minute_began", "calls_this_minute")
-        rows.insert([call.approval for call in self.new if call.approval])
+        approvals.save([call.approval for call in self.new if call.approval])
         rows.insert(self.new)
         dispatch.after_commit([call.pk for call in self.new if call.status == Status.QUEUED])
         if refused := [call for call in self.new if call.ended]:
+            callbacks.plan(refused)
             transaction.on_commit(partial(endings.report, refused), robust=True)
 
     def _count_against_key(self, call: Call) -> None:

@@ -15,14 +15,17 @@ from django.conf import settings
 from django.db import DatabaseError, InterfaceError
 from django.utils import timezone
 
+from approvals import actions as approvals
+from approvals.models import Approval
 from connectors import catalog, jsontext, loop, revision, sending
+from connectors.database import write_transaction
 from connectors.failures import Failure
 from connectors.invocation import Invocation, Outcome
 from connectors.revision import Snapshot
 from connectors.target import Target
 from studio.agents import callers
 from studio.calls import announcements, files, gate, health, isolation, reader, rows, transitions
-from studio.calls.grouping import Grouper, write_transaction
+from studio.calls.grouping import Grouper
 from studio.calls.models import Call, Status
 from studio.calls.progress import Relay
 from studio.monitoring import logs, traces
@@ -71,6 +74,7 @@ def _claim(call_ids: list[str]) -> list[Job]:
                     raise no_room
             except Refusal as refusal:
                 ending = call.ending(Status.REFUSED, refusal.code, refusal.message)
+                ending["ruling"] = call.ruling
                 # As at admission, a refusal does not use up the caller's idempotency key.
                 stopped.append((call, ending if call.approval_id else ending | {"idempotency": ""}))
         transitions.end(stopped)
@@ -84,13 +88,14 @@ def _claim(call_ids: list[str]) -> list[Job]:
 def _running(job: Job, now: datetime) -> rows.Columns:
     return {
         "status": Status.RUNNING,
+        "ruling": job.call.ruling,
         "attempts": job.call.attempts + 1,
         "overdue_at": now + timedelta(seconds=job.timeout + GRACE_SECONDS),
     }
 
 
 def _prepare(snapshot: Snapshot, call: Call) -> Job | None:
-    """None if the call has to wait after all, because asking was switched on since it was made."""
+    """None if the call has to wait after all, because something was tightened since it was made."""
     caller = callers.recall(snapshot, call.key_id)
     if call.name == reader.TOOL.name:
         return Job(
@@ -98,14 +103,9 @@ def _prepare(snapshot: Snapshot, call: Call) -> Job | None:
             settings.STUDIO_REQUEST_SECONDS,
             partial(loop.in_thread, reader.read, caller.key, call, slow=True),
         )
-    entry = gate.judge_again(caller, call)
-    if entry.tool.ask and not call.approval_id:
-        approval = gate.approval_for(call, entry)
-        approval.save(force_insert=True)
-        transitions.move(
-            call, status=Status.WAITING, approval_id=approval.pk, repeatable=False, overdue_at=None
-        )
-        announcements.after_commit([call.pk])
+    entry, verdict = gate.judge_again(caller, call)
+    if approval := gate.further_approval(call, entry, verdict):
+        _ask(call, approval)
         return None
     if call.repeatable and not entry.tool.read_only:
         call.repeatable = False
@@ -126,6 +126,23 @@ def _prepare(snapshot: Snapshot, call: Call) -> Job | None:
     return Job(
         call, version.timeout, send, progress, isolation.lane(version.connector_id, version.url)
     )
+
+
+def _ask(call: Call, approval: Approval) -> None:
+    if call.approval_id:
+        outcome = "It has not run. The rules or the tool changed, so it was asked about again."
+        approvals.report_outcome(call.approval_id, outcome, went_wrong=False)
+    approvals.save([approval])
+    transitions.move(
+        call,
+        status=Status.WAITING,
+        approval_id=approval.pk,
+        ruling=approval.why,
+        judged_under=call.judged_under,
+        repeatable=False,
+        overdue_at=None,
+    )
+    announcements.after_commit([call.pk])
 
 
 async def _send(snapshot: Snapshot, version_id: UUID, invocation: Invocation) -> Outcome:

@@ -6,7 +6,8 @@ from typing import Any
 from uuid import UUID
 
 from approvals import actions as approvals
-from approvals.models import Approval
+from approvals.models import Approval, Effect
+from approvals.rules import Verdict
 from connectors import catalog, failures, jsontext, policy, text
 from connectors.connections import actions as connections
 from connectors.revision import Snapshot
@@ -14,7 +15,7 @@ from connectors.tools import Tool
 from studio.accounts.models import Person
 from studio.agents.callers import Caller
 from studio.agents.toolset import Entry, Toolset
-from studio.calls import reader
+from studio.calls import reader, ruling
 from studio.calls.models import Call, Run, Status
 from studio.refusal import Refusal
 
@@ -38,6 +39,7 @@ def judge(
         tool=text.excerpt(name, 200),
         arguments_json=jsontext.dumps(arguments),
         status=Status.QUEUED,
+        calls_back=bool(key.agent.callback_url) and not key.for_playground,
     )
     if idempotency_key:
         call.idempotency = digest(key.agent_id, key.person_id, idempotency_key)
@@ -56,18 +58,22 @@ def judge(
         _check_person(caller.snapshot, call)
         call.uses_own_account = bool(connection_for(caller.snapshot, call, entry))
         _check_arguments(entry.tool, call)
+        verdict = _check_rules(caller, call, entry)
     except Refusal as refusal:
         refuse(call, refusal)
         return call
-    if entry.tool.ask:
-        call.status, call.approval = Status.WAITING, approval_for(call, entry)
-    call.repeatable = entry.tool.read_only and not entry.tool.ask
+    if verdict.effect == Effect.ASK:
+        call.status, call.approval = Status.WAITING, _approval_for(call, entry, verdict)
+    call.repeatable = entry.tool.read_only and call.status != Status.WAITING
     call.detached = version.webhook is not None and not version.webhook["wait"]
     return call
 
 
-def judge_again(caller: Caller, call: Call) -> Entry:
-    """The tool as it binds now, in the version that the call was made with. Raises a Refusal."""
+def judge_again(caller: Caller, call: Call) -> tuple[Entry, Verdict | None]:
+    """The tool as it binds now, in the version that the call was made with. Raises a Refusal.
+
+    There is no verdict if nothing has changed that could alter the first one.
+    """
     snapshot, toolset = caller.snapshot, caller.toolset
     pinned = call.version_id and snapshot.get(catalog.pinned, call.version_id)
     deployed = toolset.entries.get(call.name)
@@ -81,17 +87,40 @@ def judge_again(caller: Caller, call: Call) -> Entry:
             "signin_changed", "The connector now uses another account. Make the call again."
         )
     connection_for(snapshot, call, entry)
-    return entry
+    is_settled = call.judged_under == snapshot.stamp
+    return entry, None if is_settled else _check_rules(caller, call, entry)
 
 
-def approval_for(call: Call, entry: Entry) -> Approval:
+def further_approval(call: Call, entry: Entry, verdict: Verdict | None) -> Approval | None:
+    """An unsaved approval, if the call now needs one that it does not have."""
+    if verdict is None or verdict.effect != Effect.ASK:
+        return None
+    given = call.approval
+    if given and approvals.satisfies(given, verdict) and given.tool_changed >= entry.changed:
+        return None
+    return _approval_for(call, entry, verdict)
+
+
+def _check_rules(caller: Caller, call: Call, entry: Entry) -> Verdict:
+    verdict = ruling.judge(caller.snapshot, caller.key.agent, call, entry)
+    if verdict.effect == Effect.DENY:
+        raise Refusal("denied_by_rule", verdict.why)
+    return verdict
+
+
+def _approval_for(call: Call, entry: Entry, verdict: Verdict) -> Approval:
     return approvals.ask(
+        verdict,
+        tool_name=call.name,
+        version_id=call.version_id,
+        run_id=call.run_id,
+        tool_changed=entry.changed,
         requester_id=call.agent_id,
         person_id=call.person_id,
         connector_name=call.connector_name,
         tool=call.tool,
         tool_description=text.excerpt(entry.tool.description),
-        can_change_data=entry.tool.can_change_data,
+        can_change_data=entry.tool.can_change_data or entry.changed,
         arguments_json=call.arguments_json,
     )
 

@@ -1,31 +1,16 @@
 """Doing database work in groups, so that calls which arrive together share a commit."""
 
 import asyncio
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from django.db import InterfaceError, OperationalError, connection, transaction
-
 from connectors import loop
+from connectors.database import is_outage
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 LARGEST_GROUP = 200
-_sqlite_writer = threading.RLock()
-
-
-@contextmanager
-def write_transaction() -> Iterator[None]:
-    """SQLite makes a second writer sleep and retry. Threads queue here instead."""
-    with _sqlite_writer if connection.vendor == "sqlite" else nullcontext(), transaction.atomic():
-        yield
-
-
-def is_outage(error: BaseException | None) -> bool:
-    return isinstance(error, OperationalError | InterfaceError)
 
 
 class Grouper(Generic[Item, Answer]):

@@ -1,13 +1,16 @@
+from datetime import timedelta
 from typing import Any
 
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from approvals.models import Approval, new_id
+from approvals.models import Approval, Delivery, new_id
 from connectors.models import Version
 from studio.accounts.models import Person
 from studio.agents.models import Agent, Key
+
+AUTOMATIC_RUN_IDLE = timedelta(minutes=30)
 
 
 def _reach(key: Key) -> models.Q:
@@ -64,7 +67,7 @@ class Meter(models.Model):
     key = models.OneToOneField(Key, models.CASCADE, primary_key=True)
     minute_began = models.DateTimeField(default=timezone.now)
     calls_this_minute = models.PositiveIntegerField(default=0)
-    automatic_run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")
+    automatic_run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="meter")
 
     class Meta:
         default_permissions = ()
@@ -125,6 +128,9 @@ class Call(models.Model):
     detached = models.BooleanField(default=False)
     uses_own_account = models.BooleanField(default=False)  # The person's, not a shared one.
     wants_progress = models.BooleanField(default=False)
+    ruling = models.TextField(blank=True)  # Which rule or grant decided, if any did.
+    judged_under = models.CharField(max_length=32, blank=True)  # The configuration's stamp.
+    calls_back = models.BooleanField(default=False)
     traceparent = models.CharField(max_length=55, blank=True)  # Of its span, if traces are on.
     # For MCP clients; see `studio.mcp.calls`. Which request is held for this call, and what a
     # retry must match to join it.
@@ -209,3 +215,13 @@ class Call(models.Model):
             "error_message": message,
             "error_detail": detail,
         }
+
+
+class Callback(Delivery):
+    call = models.ForeignKey(Call, models.CASCADE, related_name="+")
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Callback for {self.call_id}"

@@ -7,8 +7,8 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from approvals.models import Approval
+from connectors.database import write_transaction
 from studio.calls import files
-from studio.calls.grouping import write_transaction
 from studio.calls.models import OPEN, UNEXPLAINED, Call, Run
 
 RUNS_AT_ONCE = 200
@@ -20,6 +20,13 @@ def delete_older_than(days: int) -> None:
     old = Run.objects.filter(
         ~Exists(Call.objects.filter(needed, run=OuterRef("pk"))), last_call_at__lt=before
     ).exclude(turns__created_at__gte=before)
+    # Those that were asked again have lost their call.
+    superseded = Approval.objects.filter(
+        ~Exists(Call.objects.filter(approval=OuterRef("pk"))), decided_at__lt=before
+    )
+    Approval.objects.filter(
+        pk__in=list(superseded.values_list("pk", flat=True)[:RUNS_AT_ONCE])
+    ).only("pk").delete()
     for run_id in old.values_list("pk", flat=True)[:RUNS_AT_ONCE]:
         with write_transaction():
             # Locked and checked again, because an agent may have just gone on with it.

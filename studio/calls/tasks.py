@@ -6,10 +6,11 @@ from django.utils import timezone
 from approvals import actions as approvals
 from approvals.models import Approval
 from connectors import revision
+from connectors.database import write_transaction
 from connectors.revision import Snapshot
 from studio.agents import callers
-from studio.calls import executor, gate, pulse, retention, transitions
-from studio.calls.grouping import LARGEST_GROUP, write_transaction
+from studio.calls import callbacks, executor, gate, pulse, retention, transitions
+from studio.calls.grouping import LARGEST_GROUP
 from studio.calls.models import Call, Status
 from studio.refusal import Refusal
 
@@ -36,7 +37,13 @@ def sweep() -> None:
 
 
 @shared_task
+def call_back() -> None:
+    callbacks.outbox.send_due()
+
+
+@shared_task
 def delete_old_runs() -> None:
+    callbacks.outbox.forget_old()
     if settings.STUDIO_KEEP_DAYS:
         retention.delete_older_than(settings.STUDIO_KEEP_DAYS)
 

@@ -25,4 +25,5 @@ def entry(call: Call) -> dict[str, Any]:
         "ms": call.ms,
         "call": call.pk,
         "status": call.status,
+        "rule": call.ruling or None,
     }

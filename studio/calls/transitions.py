@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 
 from approvals import actions as approvals
-from studio.calls import announcements, dispatch, endings, rows
+from studio.calls import announcements, callbacks, dispatch, endings, rows
 from studio.calls.models import Call, Status
 
 OUTCOMES = {
@@ -44,6 +44,7 @@ def end(ends: list[tuple[Call, dict[str, Any]]]) -> None:
             went_wrong = columns["status"] != Status.SUCCEEDED
             approvals.report_outcome(call.approval_id, outcome, went_wrong=went_wrong)
     if ended:
+        callbacks.plan([call for call, _ in ended])
         transaction.on_commit(partial(_report, ended), robust=True)
         announcements.after_commit(call.pk for call, _ in ended)
 

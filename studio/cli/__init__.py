@@ -2,7 +2,7 @@
 
 import click
 
-from studio.cli import bench, configuration, credentials, servers, vault
+from studio.cli import audit, bench, configuration, credentials, servers, vault
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -16,6 +16,7 @@ for command in (
     *(configuration.apply, configuration.export, configuration.refresh, configuration.import_),
     *(vault.move_secrets, vault.rotate_key),
     *(credentials.key, credentials.token, credentials.invite),
+    audit.audit,
     bench.bench,
 ):
     main.add_command(command)

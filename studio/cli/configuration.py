@@ -1,5 +1,6 @@
 """Commands that read and change the set-up."""
 
+from difflib import unified_diff
 from typing import BinaryIO
 
 import click
@@ -41,10 +42,12 @@ def export() -> None:
 @click.option(
     "--person", metavar="USERNAME", help="Whose account to use, where each has their own."
 )
-def refresh(slug: str, person: str | None) -> None:
+@click.option("--accept", is_flag=True, help="Accept the new definitions of changed tools.")
+def refresh(slug: str, person: str | None, accept: bool) -> None:
     """Read a server's tools again. Agents get the changes once they are saved."""
     load_studio()
-    from connectors import compare, discovery, signin, tools
+    from connectors import actions, compare, discovery, signin, tools
+    from connectors.templatetags import untrusted
     from connectors.vault import store
 
     version = find("connectors.Connector", "slug", slug).latest
@@ -63,10 +66,24 @@ def refresh(slug: str, person: str | None) -> None:
     for reason in found.skipped:
         click.echo(f"Warning: skipped {reason}", err=True)
     click.echo(f"{slug} offers {len(found.listing or [])} tools.")
-    changes = compare.tools(version.tools, tools.merge(version.tools, found.listing))
+    changed = tools.changed(version.tools, found.listing)
+    digests = {tool.digest for tool in changed.values()}
+    changes = compare.tools(
+        version.tools, tools.merge(version.tools, found.listing, accepted=digests)
+    )
     for change in changes:
         click.echo(f"  {change.subject}: {change.summary}")
-    if changes and version.tools:
+        if change.subject in changed and change.summary == "definition changed":
+            lines = unified_diff(change.before.split("\n"), change.after.split("\n"), n=0)
+            for line in list(lines)[2:]:
+                if not line.startswith("@@"):
+                    click.echo(f"    {untrusted.escaped(line)}")
+    if changed and accept:
+        saved = actions.accept_changes(version.connector, digests, by=None)
+        click.echo(f"Accepted, as {saved}. Agents see the new definitions once they are deployed.")
+    elif changed:
+        click.echo("Calls to changed tools ask until you accept them, here with --accept.")
+    elif changes and version.tools:
         click.echo("Agents get these once you save the tool settings, or run studio apply.")
 
 

@@ -43,12 +43,16 @@ def token(username: str) -> None:
 
 @click.command()
 @click.argument("username")
-def invite(username: str) -> None:
+@click.option("--remove-second-factor", is_flag=True, help="For someone who has lost theirs.")
+def invite(username: str, remove_second_factor: bool) -> None:
     """Print a one-time link with which a person sets their password."""
     load_studio()
-    from studio.accounts.actions import invitation_link
+    from studio.accounts import actions, second_factor
 
-    click.echo(invitation_link(_active_person(username)))
+    person = _active_person(username)
+    if remove_second_factor:
+        second_factor.remove(person)
+    click.echo(actions.invitation_link(person))
 
 
 def _active_person(username: str) -> Any:

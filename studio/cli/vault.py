@@ -27,6 +27,7 @@ def rotate_key() -> None:
     load_studio()
     from django.conf import settings
 
+    from connectors.audit import log
     from connectors.vault import keys, store
 
     if not settings.STUDIO_ENCRYPTION_KEY:
@@ -34,6 +35,7 @@ def rotate_key() -> None:
     elif "," not in settings.STUDIO_ENCRYPTION_KEY:
         raise click.ClickException("Set STUDIO_ENCRYPTION_KEY to NEW,OLD in every process first.")
     done, unopened = store.encrypt_again()
+    log.record("rotated", "the encryption key")
     where = (
         "STUDIO_ENCRYPTION_KEY"
         if settings.STUDIO_ENCRYPTION_KEY

@@ -1,8 +1,10 @@
 """Making the set-up match a configuration file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
+from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError as ModelValidationError
 from django.db import transaction
 from rest_framework.exceptions import ValidationError
@@ -16,7 +18,7 @@ from studio.accounts.actions import make_staff
 from studio.accounts.models import Person
 from studio.agents import actions as agents
 from studio.agents.models import Agent, Plan
-from studio.config import connector_entries
+from studio.config import connector_entries, rule_entries
 from studio.config.document import Document
 from studio.config.entries import Report, must_exist, update
 from studio.config.format import File
@@ -65,6 +67,10 @@ def apply(document: Document, *, dry_run: bool = False) -> Report:
         for index, entry in enumerate(file.get("agents", [])):
             with at("agents", index):
                 _agent(entry, report)
+        if (rules := file.get("organisation", {}).get("rules")) is not None:
+            with at("organisation"):
+                if rule_entries.apply(None, rules, "organisation", report):
+                    report.changes.append("organisation: rules updated")
         paused = Agent.objects.filter(deployment__paused=True).values_list("slug", flat=True)
         report.warnings += [
             f"agent {slug}: paused, until it is deployed within its plan" for slug in paused
@@ -78,8 +84,13 @@ def _person(entry: Entry, report: Report) -> None:
     is_new = person is None
     person = person or Person.objects.create_user(entry["username"])
     changed = update(person, entry, "email")
+    if "groups" in entry:
+        groups = [Group.objects.get_or_create(name=name)[0] for name in entry["groups"]]
+        changed |= _link(person.groups, groups)
     if entry.get("staff", person.is_staff) != person.is_staff:
-        if entry["staff"]:
+        if entry["staff"] and "groups" in entry:  # Then those say what they may do.
+            update(person, {"is_staff": True}, "is_staff")
+        elif entry["staff"]:
             make_staff(person)
         elif person.is_superuser:
             raise ValidationError(
@@ -122,11 +133,27 @@ def _agent(entry: Entry, report: Report) -> None:
         if entry["plan"] and plan is None:
             raise ValidationError({"plan": f"There is no plan named {entry['plan']}."})
         entry = entry | {"plan": plan}
-    changed = update(agent, entry, "name", "enabled", "rate_limit", "owner", "plan")
-    if "approvers" in entry:
-        approvers = set(_people(entry["approvers"], "approvers"))
-        changed |= approvers != set(agent.approvers.all())
-        agent.approvers.set(approvers)
+    changed = update(
+        agent,
+        entry,
+        "name",
+        "enabled",
+        "rate_limit",
+        "owner",
+        "plan",
+        "grant_minutes",
+        "callback_url",
+    )
+    for key in ("approvers", "users"):
+        if key in entry:
+            changed |= _link(getattr(agent, key), _people(entry[key], key))
+    if "user_groups" in entry:
+        groups = Group.objects.in_bulk(entry["user_groups"], field_name="name")
+        if missing := [name for name in entry["user_groups"] if name not in groups]:
+            raise ValidationError({"user_groups": f"There is no group named {missing[0]}."})
+        changed |= _link(agent.user_groups, groups.values())
+    if "rules" in entry:
+        changed |= rule_entries.apply(agent, entry["rules"], f"agent {slug}", report)
     if "connectors" in entry:
         changed |= agents.attach(agent, _attachments(entry["connectors"]))
     done = ["created"] if is_new else ["updated"] if changed else []
@@ -134,6 +161,12 @@ def _agent(entry: Entry, report: Report) -> None:
         done.append("deployed")
     if done:
         report.changes.append(f"agent {slug}: {' and '.join(done)}")
+
+
+def _link(links: Any, wanted: Iterable[Any]) -> bool:
+    changed = set(wanted) != set(links.all())
+    links.set(wanted)
+    return changed
 
 
 def _attachments(entries: list[Entry]) -> dict[Connector, list[str] | None]:

@@ -29,8 +29,15 @@ def apply(entry: Entry, asked: Version, found: Found, report: Report) -> None:
     choices = proposed.presets | {
         n: proposed.presets.get(n, {}) | dict(s) for n, s in named.items()
     }
+    changed = tools.changed(proposed.tools, found.listing)
+    # Whoever gives a new address means that server's tools. Otherwise a change needs a review.
+    has_moved = connector.current is not None and connector.latest.url != proposed.url
     merged = tools.merge(
-        proposed.tools, found.listing, choices=choices, hold_new=bool(proposed.tools)
+        proposed.tools,
+        found.listing,
+        choices=choices,
+        hold_new=bool(proposed.tools),
+        accepted={tool.digest for tool in changed.values()} if has_moved else (),
     )
     must_exist(named, merged, "tools")
     proposed = proposed.propose(merged, presets={} if merged else choices)
@@ -51,6 +58,11 @@ def _warnings(found: Found, merged: list[tools.Tool]) -> list[str]:
     if found.failure:
         later = "" if merged else " Studio will keep asking for its tools."
         warnings.append(f"{found.failure.detail} ({found.failure.code}){later}")
+    if changed := tools.changed(merged, found.listing):
+        warnings.append(
+            f"the server changed {', '.join(changed)}, so calls ask until you accept that, "
+            "on the connector's page or with studio refresh --accept"
+        )
     if held := [tool.name for tool in merged if tool.held and not tool.gone]:
         warnings.append(f"new tools stay off until named: {', '.join(held)}")
     return warnings

@@ -5,11 +5,13 @@ from typing import Any
 
 import yaml
 
+from approvals.models import Rule
 from connectors import entry
 from connectors.models import Connector
 from connectors.webhooks import signing
 from studio.accounts.models import Person
 from studio.agents.models import Agent, Plan
+from studio.config.rule_entries import describe
 
 
 class Reference(str):
@@ -29,12 +31,17 @@ class Dumper(yaml.SafeDumper):
 def export() -> str:
     variables = {"WEBHOOK_SECRET"}
     agents = Agent.objects.select_related("owner", "plan").prefetch_related(
-        "approvers", "attachments__connector"
+        "approvers", "users", "user_groups", "rules__group", "attachments__connector"
     )
     file: dict[str, Any] = {
         "people": [
-            {"username": person.username, "email": person.email, "staff": person.is_staff}
-            for person in Person.objects.all()
+            {
+                "username": person.username,
+                "email": person.email,
+                "staff": person.is_staff,
+                "groups": _names(person.groups),
+            }
+            for person in Person.objects.prefetch_related("groups")
         ],
         "plans": list(Plan.objects.order_by("slug").values("slug", "name", "max_tools")),
         "connectors": [
@@ -43,8 +50,9 @@ def export() -> str:
         ],
         "agents": [_agent(agent) for agent in agents.order_by("slug")],
     }
+    file["organisation"] = {"rules": list(map(describe, Rule.objects.filter(requester=None)))}
     if signing.exists():
-        file["organisation"] = {"signing_secret": Reference("${WEBHOOK_SECRET}")}
+        file["organisation"]["signing_secret"] = Reference("${WEBHOOK_SECRET}")
     return yaml.dump(file, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
@@ -59,6 +67,10 @@ def _connector(connector: Connector, variables: set[str]) -> dict[str, Any]:
     return entry.describe(connector.latest, reference)
 
 
+def _names(groups: Any) -> list[str]:
+    return sorted(group.name for group in groups.all())
+
+
 def _agent(agent: Agent) -> dict[str, Any]:
     attachments = sorted(agent.attachments.all(), key=lambda attachment: attachment.connector.slug)
     return {
@@ -69,6 +81,11 @@ def _agent(agent: Agent) -> dict[str, Any]:
         "plan": agent.plan.slug if agent.plan else "",
         "approvers": [person.username for person in agent.approvers.all()],
         "rate_limit": agent.rate_limit,
+        "grant_minutes": agent.grant_minutes,
+        "callback_url": agent.callback_url,
+        "users": [person.username for person in agent.users.all()],
+        "user_groups": _names(agent.user_groups),
+        "rules": list(map(describe, agent.rules.all())),
         "connectors": [
             a.connector.slug if a.tools is None else {"slug": a.connector.slug, "tools": a.tools}
             for a in attachments

@@ -5,17 +5,21 @@ from typing import Any
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from rest_framework import serializers
 
+from approvals.models.approval import MAX_GRANT_MINUTES
+from connectors.egress.urls import validate_url
 from connectors.entry import ConnectorEntry
 from connectors.models import (
     validate_slug,
 )
 from connectors.strict import StrictSerializer
+from studio.config.rule_entries import RuleEntry
 
 
 class PersonEntry(StrictSerializer):
     username = serializers.CharField(max_length=150, validators=[UnicodeUsernameValidator()])
     email = serializers.EmailField(required=False, allow_blank=True, max_length=254)
     staff = serializers.BooleanField(required=False)
+    groups = serializers.ListField(required=False, child=serializers.CharField(max_length=150))
 
 
 class AttachmentEntry(StrictSerializer):
@@ -29,8 +33,6 @@ class AttachmentEntry(StrictSerializer):
 
 
 class AgentEntry(StrictSerializer):
-    not_built = ("rules",)
-
     slug = serializers.CharField(max_length=40, validators=[validate_slug])
     name = serializers.CharField(required=False, max_length=100)
     enabled = serializers.BooleanField(required=False)
@@ -38,6 +40,15 @@ class AgentEntry(StrictSerializer):
     plan = serializers.CharField(required=False, allow_blank=True)
     approvers = serializers.ListField(required=False, child=serializers.CharField())
     rate_limit = serializers.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
+    grant_minutes = serializers.IntegerField(
+        required=False, min_value=0, max_value=MAX_GRANT_MINUTES
+    )
+    callback_url = serializers.CharField(
+        required=False, allow_blank=True, max_length=2000, validators=[validate_url]
+    )
+    users = serializers.ListField(required=False, child=serializers.CharField())
+    user_groups = serializers.ListField(required=False, child=serializers.CharField())
+    rules = RuleEntry(required=False, many=True)
     connectors = AttachmentEntry(required=False, many=True)
 
     def validate_connectors(self, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -52,6 +63,7 @@ class PlanEntry(StrictSerializer):
 
 class OrganisationEntry(StrictSerializer):
     signing_secret = serializers.CharField(required=False, max_length=1000)
+    rules = RuleEntry(required=False, many=True)
 
 
 class File(StrictSerializer):

@@ -19,11 +19,12 @@ from mcp.shared import inbound
 
 from approvals.models import Approval
 from connectors import jsontext
+from connectors.database import write_transaction
 from connectors.invocation import Progress
 from studio.agents.callers import Caller
 from studio.api.handler import Later
 from studio.calls import actions, gate, rows, waiting
-from studio.calls.grouping import Grouper, write_transaction
+from studio.calls.grouping import Grouper
 from studio.calls.models import Call, Run
 from studio.calls.waiting import Patience
 from studio.mcp import answers, protocol, tasks

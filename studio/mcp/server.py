@@ -19,6 +19,7 @@ from mcp_types.version import (
 from studio.api import formats
 from studio.mcp import protocol
 from studio.mcp.protocol import Request, RpcError
+from studio.oauth.views import challenge
 from studio.refusal import Refusal
 
 Who = TypeVar("Who")
@@ -44,7 +45,10 @@ class Server(Generic[Who]):
             request = protocol.read(http, body)
             return self._answer(who, request)
         except Refusal as refusal:
-            return protocol.refused(refusal, protocol.id_of(body))
+            response = protocol.refused(refusal, protocol.id_of(body))
+            if response.status_code == 401:
+                response["WWW-Authenticate"] = challenge(http)
+            return response
         except RpcError as error:
             return error.response(
                 protocol.id_of(body), 200 if request and not request.modern else None
@@ -98,6 +102,6 @@ def _check_origin(http: HttpRequest) -> None:
     if (origin := http.META.get("HTTP_ORIGIN")) is None:
         return
     with suppress(ValueError):
-        if urlsplit(origin).hostname in [str(host).strip("[]") for host in settings.ALLOWED_HOSTS]:
+        if urlsplit(origin).hostname in settings.OWN_HOSTNAMES:
             return
     raise Refusal("origin_refused", "Pages from another site may not use this endpoint.")

@@ -65,7 +65,11 @@ def of(run: Run) -> list[Step]:
 
 def in_full(steps: list[Step], viewer: Any, *, whole: bool = False) -> list[Step]:
     related = ("approval__requester", "approval__person", "approval__decided_by")
-    calls = Call.objects.select_related(*related).in_bulk([step.id for step in steps if step.call])
+    calls = (
+        Call.objects.select_related(*related)
+        .prefetch_related("approval__allowed_by")
+        .in_bulk([step.id for step in steps if step.call])
+    )
     asking = [call.approval_id for call in calls.values() if call.approval_id]
     theirs = set(
         Approval.objects.open_to(viewer).filter(pk__in=asking).values_list("pk", flat=True)

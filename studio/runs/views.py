@@ -6,12 +6,14 @@ from uuid import UUID
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required, permission_required
 from django.core.paginator import Paginator
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
 from approvals.models import MAX_NOTE_LENGTH
+from connectors.audit import log
 from studio.calls.models import UNEXPLAINED, Call, Run
 from studio.runs import board, steps
 
@@ -55,6 +57,7 @@ def page(request: HttpRequest, run_id: UUID) -> HttpResponse:
 
 
 @require_POST
+@transaction.atomic
 @login_required
 @permission_required("calls.explain_call", raise_exception=True)
 def explain(request: HttpRequest, call_id: UUID) -> HttpResponse:
@@ -63,8 +66,8 @@ def explain(request: HttpRequest, call_id: UUID) -> HttpResponse:
     found = request.POST.get("finding", "").replace("\0", "").strip()
     if not 0 < len(found) <= MAX_NOTE_LENGTH:
         messages.error(request, f"Write between 1 and {MAX_NOTE_LENGTH:,} characters.")
-    elif not Call.objects.filter(UNEXPLAINED, pk=call.pk).update(
-        finding=f"{request.user}: {found}"
-    ):
+    elif Call.objects.filter(UNEXPLAINED, pk=call.pk).update(finding=f"{request.user}: {found}"):
+        log.record("explained", call, [found])
+    else:
         messages.error(request, "Someone has already recorded what happened.")
     return redirect(call)

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from approvals import actions
 from approvals.models import Approval
+from approvals.rules import Verdict
 from tests.support.ports import eventually
 from tests.support.world import World, as_person, error_of, new_person
 
@@ -169,7 +170,7 @@ def test_only_a_signed_in_post_decides(world):
 
 def test_an_agent_has_a_limit_of_waiting_approvals(world):
     Approval.objects.bulk_create(
-        actions.ask(requester=world.agent, can_change_data=True, arguments_json="{}")
+        actions.ask(Verdict(), requester=world.agent, can_change_data=True, arguments_json="{}")
         for _ in range(999)
     )
     world.waiting_call()

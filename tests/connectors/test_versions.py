@@ -1,6 +1,7 @@
 import pytest
 from aiohttp import web
 
+from approvals.models import Rule
 from connectors import actions
 from connectors.vault.models import Secret
 from studio.config.document import Invalid
@@ -128,7 +129,10 @@ def test_a_read_that_becomes_a_write_asks(world):
 
 def test_a_later_version_decides_whether_a_call_may_be_repeated(world):
     world.server.tools[0] = tool("read", read_only=False)
+    world.change()
+    world.accept_changes()
     world.change(tools={"read": {"ask": False}})
+    Rule.objects.create(tool=world.name("read"), then="allow")  # It stays on its first version.
     world.server.on["tools/call"] = lambda *_: web.Response(status=502)
     assert world.call("read").json()["status"] == "unknown"
 

@@ -11,7 +11,19 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
       redirect_uris: [],
       response_types: [],
     },
+    {
+      client_id: "sign-in",
+      client_secret: "canary-oidc-secret",
+      redirect_uris: [`${process.env.STUDIO_URL}/login/sso/callback/`],
+    },
   ],
+  claims: { email: ["email", "email_verified"], profile: ["preferred_username", "groups"] },
+  // A login of "ana+it+money" is ana, in those two groups.
+  findAccount: (_, login) => {
+    const [name, ...groups] = login.split("+");
+    const claims = { sub: login, preferred_username: name, email: `${name}@example.com`, email_verified: true, groups };
+    return { accountId: login, claims: () => claims };
+  },
   scopes: ["openid", "offline_access", "crm"],
   pkce: { required: () => true },
   features: {

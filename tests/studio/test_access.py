@@ -17,18 +17,25 @@ from tests.support.world import as_person, new_person
 EVERYONE = {"anonymous", "agent", "token", "person", "Approvers", "Auditors", "Connector editors"}
 SIGNED_IN = EVERYONE - {"anonymous", "agent", "token"}
 READERS, EDITORS = {"Auditors", "Connector editors"}, {"Connector editors"}
-SET_UP = r"admin/(agents/(agent|plan)|connectors/(connector|libraryentry))"
-RECORDS = r"admin/calls/(call|run)"
-NETWORK = r"admin/(egress/(internalrange|certificateauthority)|connectors/policyrule)"
+SET_UP = r"admin/(agents/(agent|plan)|connectors/(connector|libraryentry)|approvals/rule)"
+RECORDS = r"admin/(calls/(call|run)|approvals/grant)"
+NETWORK = (
+    r"admin/(egress/(internalrange|certificateauthority)|connectors/policyrule"
+    r"|approvals/channel|audit/entry)"
+)
 PEOPLE = r"admin/(auth/group|accounts/(person|personaltoken|organisation))"
 READING, WRITING = r"/(ID/(change/|history/)?)?", r"/(add|ID/delete)/"
 # Who may get past each door. ID stands for any part that varies, and each row is someone else's.
 RULES = {
     r"|login/|logout/|invite/ID/ID/|admin/(login|logout)/": EVERYONE,
+    r"login/sso/(callback/)?": EVERYONE,
+    r".well-known/oauth-(authorization-server|protected-resource(/mcp)?)": EVERYONE,
+    r"login/code/|account/(second-factor/)?|oauth/consent/|inbox/(decide|grants)/": SIGNED_IN,
+    r"account/clients/ID/disconnect/|inbox/grants/ID/revoke/|api/v1/grants/ID/revoke": set(),
     r"healthz|readyz|connections/client.json|docs/mcp|api/v1/schema": EVERYONE,
     r"mcp|api/v1/(tools|calls|runs)": {"agent"},
     r"api/v1/(calls/ID(/cancel|/file)?|runs/ID(/trace|/files)?)": set(),
-    r"api/v1/approvals": {"token"},
+    r"api/v1/(approvals|grants)": {"token"},
     r"api/v1/approvals/ID/(allow|deny)": set(),
     r"inbox/(changes/|history/)?|runs/|connections/(callback/(ID/)?)?": SIGNED_IN,
     r"inbox/ID/(decide/)?": {"Approvers"},
@@ -39,10 +46,10 @@ RULES = {
     r"admin/(password_change/(done/)?|autocomplete/|jsi18n/|r/ID/ID/)?": READERS,
     rf"({PEOPLE}|{NETWORK})/ID/": READERS,  # Django's redirect to the change page.
     rf"{PEOPLE}({READING}|{WRITING}|/ID/password/)|({NETWORK}|{RECORDS}){WRITING}": set(),
-    rf"{NETWORK}{READING}": {"Auditors"},
+    rf"{NETWORK}({READING}|/export/ID/)": {"Auditors"},
     rf"({SET_UP}|{RECORDS}){READING}|{RECORDS}/recent/ID/": READERS,
     rf"{SET_UP}/(ID/(versions|download)|tools/ID)/": READERS,
-    rf"{SET_UP}({WRITING}|/install/|/ID/(keys|rollback|switch)/)": EDITORS,
+    rf"{SET_UP}({WRITING}|/install/|/try/|/ID/(keys|rollback|switch)/)": EDITORS,
     rf"{SET_UP}/(ID/)?(role|test|test/ID|guide/ID)/": EDITORS,
 }
 
@@ -81,7 +88,9 @@ def test_the_api_opens_only_for_those_it_is_for(world, kind):
         "Cookie": "; ".join(f"{c.key}={c.value}" for c in browser.cookies.values()),
     }
     for route in routes(get_resolver("studio.api.urls").url_patterns):
-        path = re.sub(r"(\w+)/<.*?>", lambda found: f"{found[1]}/{ids[found[1]]}", route)
+        path = re.sub(
+            r"(\w+)/<.*?>", lambda found: f"{found[1]}/{ids.get(found[1], call['id'])}", route
+        )
         statuses = {
             world.api.http.request(
                 method, f"{world.api.url}/{path}", headers=credentials, json={}
@@ -102,6 +111,7 @@ def test_no_page_opens_for_someone_it_is_not_for(world, kind):
         "agent_id": world.agent.pk,
         "connector_id": connector.pk,
         "version_id": connector.current_id,
+        "grant_id": uuid.uuid4(),
         "draft_id": uuid.uuid4(),
         "connection_id": uuid.uuid4(),
     }

@@ -28,3 +28,4 @@ def eventually(check, seconds=20):
 
 # The only addresses on loopback that the Studio under test may reach.
 EXEMPT = {name: free_port() for name in ("mock", "tls", "closed", "outside", "oidc", "moto")}
+SMTP = free_port()

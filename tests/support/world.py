@@ -5,7 +5,9 @@ import secrets
 
 import httpx2
 from django.conf import settings
+from django.contrib.auth.models import Group
 
+from connectors import actions, tools
 from connectors.models import Connector
 from studio.accounts.models import Person, PersonalToken
 from studio.agents.actions import issue_key
@@ -61,6 +63,12 @@ def new_person(**fields):
     return Person.objects.create_user(unique("person"), **fields)
 
 
+def new_group(*members):
+    group = Group.objects.create(name=unique("Finance"))
+    group.user_set.set(members)
+    return group
+
+
 def as_person(person):
     return Api(PersonalToken(person=person).issue())
 
@@ -113,6 +121,18 @@ class World:
     def change(self, **connector):
         """Save a new version. The agent stays on its own."""
         return apply(connectors=[{"slug": self.slug, **connector}])
+
+    def rules(self, *rules):
+        """Each names the tool as its server does, and is about `write` if it names none."""
+        return self.deploy(rules=[r | {"tool": self.name(r.get("tool", "write"))} for r in rules])
+
+    def accept_changes(self):
+        connector = self.connector
+        changed = tools.changed(connector.latest.tools, connector.discovery.listing)
+        actions.accept_changes(connector, {each.digest for each in changed.values()}, by=None)
+
+    def status(self, tool, arguments=None, **more):
+        return self.call(tool, arguments, **more).json()["status"]
 
     def deploy(self, **agent):
         return apply(agents=[{"slug": self.agent_slug, **agent}])

@@ -16,7 +16,7 @@ function move(from, step) {
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const card = event.target.closest(".card");
-  if (event.target.matches("input, textarea")) {
+  if (event.target.matches("input:not([type=checkbox]), textarea, select")) {
     if (event.key === "Escape") card?.focus();
     return;
   }
@@ -27,6 +27,7 @@ document.addEventListener("keydown", (event) => {
     a: () => event.repeat || Date.now() - movedOnAt < 600 || card?.querySelector("[value=allow]")?.click(),
     d: () => card?.querySelector("[name=note]")?.focus(),
     v: () => card?.querySelector(".exact")?.toggleAttribute("open"),
+    x: () => card?.querySelector("[name=chosen]")?.click(),
   }[event.key];
   if (!action) return;
   event.preventDefault();
@@ -54,6 +55,7 @@ document.addEventListener("htmx:afterSwap", ({ target }) => {
 });
 
 function refresh() {
+  for (const tick of document.querySelectorAll(".card:has(.verdict) [name=chosen]")) tick.checked = false;
   for (const label of document.querySelectorAll("[data-seconds-left]")) {
     // Counted from when the card arrived, because this device's clock may be wrong.
     label.deadline ??= Date.now() + label.dataset.secondsLeft * 1000;

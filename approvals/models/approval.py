@@ -1,14 +1,19 @@
+from collections.abc import Sequence
 from typing import Any
 
 from django.conf import settings
 from django.contrib.auth import get_user_model
+from django.contrib.auth.models import Group
+from django.core.validators import MaxValueValidator
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
+from django.db.models.functions import Coalesce
 from django.urls import reverse
 from django.utils import timezone
 from uuid_utils.compat import uuid7
 
 MAX_NOTE_LENGTH = 2000
+MAX_GRANT_MINUTES = 7 * 24 * 60
 
 
 def new_id() -> Any:
@@ -35,6 +40,13 @@ class Requester(models.Model):
         help_text="Any one of them can decide a call. So can the person that the run is for.",
     )
 
+    grant_minutes = models.PositiveIntegerField(
+        "longest grant, in minutes",
+        default=0,
+        validators=[MaxValueValidator(MAX_GRANT_MINUTES)],
+        help_text="Lets approvers allow a tool for a run, or for up to this long. 0 means never.",
+    )
+
     class Meta:
         default_permissions = ()
 
@@ -57,22 +69,30 @@ class ApprovalQuerySet(models.QuerySet["Approval"]):
     def addressed_to(self, user: Any) -> "ApprovalQuerySet":
         """Worked out on each use, so a change of approvers holds for calls already waiting."""
         active = get_user_model().objects.filter(is_active=True)
+        # Someone who is excluded must not be the reason that nobody else is asked.
+        eligible = active.exclude(pk=Coalesce(OuterRef("excluded"), 0))
         approvers = Requester.approvers.through.objects.filter(requester=OuterRef("requester"))
-        nobody_else = ~Exists(active.filter(pk=OuterRef("person"))) & ~Exists(
-            approvers.filter(person__is_active=True)
+        others = approvers.filter(person__is_active=True).exclude(
+            person=Coalesce(OuterRef("excluded"), 0)
         )
+        nobody_else = ~Exists(eligible.filter(pk=OuterRef("person"))) & ~Exists(others)
         last_resort = Q(requester__owner=user)
         if user.is_superuser:
-            last_resort |= ~Q(Exists(active.filter(pk=OuterRef("requester__owner"))))
-        return self.filter(
-            Q(person=user) | Exists(approvers.filter(person=user)) | (nobody_else & last_resort)
-        )
+            last_resort |= ~Q(Exists(eligible.filter(pk=OuterRef("requester__owner"))))
+        usual = Q(person=user) | Exists(approvers.filter(person=user)) | (nobody_else & last_resort)
+        named = Exists(Need.objects.filter(approval=OuterRef("pk"), group__user=user))
+        return self.filter((usual & Q(for_groups_only=False)) | named).exclude(excluded=user.pk)
+
+    def awaiting(self, user: Any) -> "ApprovalQuerySet":
+        """Waiting, and not already allowed by this person."""
+        return self.waiting().exclude(allowed_by=user)
 
     def open_to(self, user: Any) -> "ApprovalQuerySet":
         """Those that the user may see and, while they wait, decide."""
         if user.has_perm("approvals.decide_for_others"):
             return self.all()
-        return self.addressed_to(user) | self.filter(decided_by=user)
+        theirs = Approval.allowed_by.through.objects.filter(approval=OuterRef("pk"), person=user)
+        return self.addressed_to(user) | self.filter(decided_by=user) | self.filter(Exists(theirs))
 
 
 class Approval(models.Model):
@@ -89,6 +109,18 @@ class Approval(models.Model):
     can_change_data = models.BooleanField()
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()
+    # What a grant would cover, in the requester's own terms.
+    tool_name = models.CharField(max_length=200, blank=True)
+    version_id = models.UUIDField(null=True)
+    run_id = models.UUIDField(null=True)
+
+    why = models.TextField(blank=True)  # Empty if it is the tool's switch that asks.
+    tool_changed = models.BooleanField(default=False)
+    needs_text = models.TextField(blank=True)  # Its `needs` in words.
+    for_groups_only = models.BooleanField(default=False)
+    excluded = models.BigIntegerField(null=True)  # The person's id, if they may not allow it.
+    allowed_by = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="+")
+    is_announced = models.BooleanField(default=False)
 
     status = models.CharField(max_length=10, choices=Status, default=Status.WAITING)
     decided_by = models.ForeignKey(
@@ -103,12 +135,19 @@ class Approval(models.Model):
 
     objects = ApprovalQuerySet.as_manager()
 
+    unsaved_needs: Sequence["Need"] = ()
+
     class Meta:
         default_permissions = ()
         permissions = [("decide_for_others", "Can decide approvals addressed to other people")]
         indexes = [
             models.Index("status", "expires_at", name="approval_due"),
             models.Index("requester", "status", name="approval_of_requester"),
+            models.Index(
+                "expires_at",
+                name="approval_unannounced",
+                condition=Q(status="waiting", is_announced=False),
+            ),
         ]
 
     def __str__(self) -> str:
@@ -128,5 +167,31 @@ class Approval(models.Model):
         return Status.EXPIRED if overdue else self.status
 
     @property
+    def grant_choices(self) -> list[tuple[int | str, str]]:
+        most = 0 if self.why else self.requester.grant_minutes
+        lengths = [minutes for minutes in (15, 60, 480) if minutes < most] + [most]
+        timed = [
+            (n, f"for {n} minutes" if n < 120 or n % 60 else f"for {n // 60} hours")
+            for n in lengths
+        ]
+        return [("run", "for the rest of this run"), *timed] if most else []
+
+    @property
     def seconds_left(self) -> int:
         return max(0, int((self.expires_at - timezone.now()).total_seconds()))
+
+
+class Need(models.Model):
+    """So many different people must allow an approval, from a group or else from anyone."""
+
+    approval = models.ForeignKey(Approval, models.CASCADE, related_name="needs")
+    group = models.ForeignKey(Group, models.SET_NULL, null=True, related_name="+")
+    group_name = models.CharField(max_length=150, blank=True)
+    count = models.PositiveSmallIntegerField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        people = "1 person" if self.count == 1 else f"{self.count} people"
+        return f"{people} from {self.group_name}" if self.group_name else people

@@ -1,0 +1,114 @@
+"""Rules' conditions, in CEL. The library is loaded only once a rule has one."""
+
+import json
+import re
+from functools import cache, lru_cache
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from connectors import text
+
+Facts = dict[str, Any]
+Answer = bool | str  # A text says why the condition could not be evaluated.
+
+_MAY_BE_UNREADABLE = re.compile(r"\\u(0000|d[89a-f])|[0-9]{19}")
+_UNREADABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def arguments(arguments_json: str) -> Any:
+    if not _MAY_BE_UNREADABLE.search(arguments_json):
+        return json.loads(arguments_json)
+    return _readable(json.loads(arguments_json, parse_int=_number))
+
+
+def _number(digits: str) -> int | float:
+    return int(digits) if abs(float(digits)) < 2**63 else float(digits)
+
+
+def _readable(value: Any) -> Any:
+    """The library would end a text at NUL and judge only its start, and refuses all the arguments
+    over half a surrogate pair. As bytes, such a text equals no other, and other tests of it fail.
+    """
+    if isinstance(value, list):
+        return [_readable(item) for item in value]
+    if isinstance(value, dict):
+        return {_UNREADABLE.sub("\ufffd", key): _readable(item) for key, item in value.items()}
+    if isinstance(value, str) and _UNREADABLE.search(value):
+        return value.encode(errors="backslashreplace")
+    return value
+
+
+def validate(condition: str) -> None:
+    if _UNREADABLE.search(condition):
+        raise ValidationError("It has a character that cannot be stored.")
+    compiled = _compiled(condition)
+    if isinstance(compiled, str):
+        raise ValidationError(f"This is not a valid condition: {compiled}")
+    if compiled.return_type().name() not in ("BOOL", "DYN"):
+        raise ValidationError("The condition must come to true or false.")
+
+
+class Conditions:
+    def __init__(self, conditions: list[str]) -> None:
+        self._each = [_compiled(condition) for condition in conditions]
+        # One evaluation of a list takes a fifth of the time that its items take one by one.
+        self._all = _compiled("[" + ",".join(f"(\n{c}\n)" for c in conditions) + "]")
+
+    def answers(self, facts: Facts) -> list[Answer]:
+        activation = _environment().Activation(facts)
+        together = _evaluate(self._all, activation)
+        if isinstance(together, list) and all(type(each) is bool for each in together):
+            return together
+        apart = (_evaluate(compiled, activation) for compiled in self._each)
+        return [each if isinstance(each, bool | Problem) else NOT_A_TRUTH for each in apart]
+
+
+class Problem(str):
+    """Unlike a text that a condition came to."""
+
+
+NOT_A_TRUTH = Problem("it came to something other than true or false")
+
+
+def _evaluate(compiled: Any, activation: Any) -> Any:
+    if isinstance(compiled, Problem):
+        return compiled
+    try:
+        result = compiled.eval(activation)
+        value = result.plain_value()
+    except RuntimeError as error:
+        return _problem(str(error))
+    return _problem(value) if result.type().name() == "ERROR" else value
+
+
+@lru_cache(maxsize=2000)
+def _compiled(condition: str) -> Any:
+    try:
+        return _environment().compile(condition)
+    except RuntimeError as error:
+        return _problem(str(error))
+
+
+def _problem(said: str) -> Problem:
+    line = re.sub(
+        r"^[A-Z_]+: (ERROR: <input>:)?| \[[A-Z_]+\]$| \(in container ''\)", "", said.split("\n")[0]
+    )
+    line = re.sub(r"^No matching overloads found :", "a value has the wrong type for", line)
+    line = re.sub(r"^Key not found in map :", "the arguments have no", line)
+    return Problem(text.excerpt(line, 200))
+
+
+@cache
+def _environment() -> Any:
+    from cel_expr_python import cel
+    from cel_expr_python.ext import ext_strings
+
+    string = cel.Type.STRING
+    # Declared one by one, so that a misspelt name is refused on saving.
+    texts = ("tool", "person.username", "person.email", "agent.slug", "agent.name")
+    variables = dict.fromkeys(texts, string) | {
+        "args": cel.Type.Map(string, cel.Type.DYN),
+        "person.groups": cel.Type.List(string),
+    }
+    return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])

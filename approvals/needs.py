@@ -1,0 +1,43 @@
+"""Who must allow a call: how many people, from which groups, and who may not."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.contrib.auth.models import Group
+
+from approvals.models import Approval, Need, Rule
+
+
+def of(rules: Iterable[Rule]) -> list[Need]:
+    """Unsaved. None at all means any one of the usual people."""
+    counts: dict[Group | None, int] = {}
+    for rule in rules:
+        counts[rule.group] = max(rule.approvers, counts.get(rule.group, 0))
+    if len(counts) > 1 and counts.get(None) == 1:  # The stricter rules satisfy this one too.
+        del counts[None]
+    if counts == {None: 1}:
+        return []
+    return [Need(group=g, group_name=g.name if g else "", count=n) for g, n in counts.items()]
+
+
+def unmet(needs: Iterable[Need], approval: Approval, *, excluded: int | None) -> list[Need]:
+    """By how things stand now: someone who has since left the group no longer counts."""
+    people = approval.allowed_by.filter(is_active=True)
+    if excluded:
+        people = people.exclude(pk=excluded)
+
+    def counted(need: Need) -> int:
+        if need.group_name and not need.group_id:  # The group was deleted.
+            return 0
+        return (people.filter(groups=need.group_id) if need.group_id else people).count()
+
+    return [need for need in needs if counted(need) < need.count]
+
+
+def objection(approval: Approval, person: Any) -> str | None:
+    """Why this person, who may see the approval, cannot allow it."""
+    if approval.excluded == person.pk:
+        return "The run is for you, so someone else must allow this call."
+    if approval.for_groups_only and not approval.needs.filter(group__user=person).exists():
+        return f"This call needs {approval.needs_text}, and you are not a member."
+    return None

@@ -1,0 +1,43 @@
+"""Who changed, decided or revealed what. An entry shares the transaction of what it records."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from django.db.models import Model
+
+from connectors import text
+from connectors.audit.models import Entry, Via
+
+MAX_DETAILS = 20_000
+# The name is worked out only when it is needed, because most requests record nothing.
+actor: ContextVar[tuple[Via, Callable[[], str]]] = ContextVar("actor", default=(Via.STUDIO, str))
+
+
+@contextmanager
+def acting(via: Via, who: Callable[[], str]) -> Iterator[None]:
+    token = actor.set((via, who))
+    try:
+        yield
+    finally:
+        actor.reset(token)
+
+
+def record(
+    action: str, subject: Model | str, details: Iterable[str] = (), *, by: Any = None
+) -> None:
+    """`details` are lines of text, and must hold no secret."""
+    via, who = actor.get()
+    kind, subject_id = "organisation", ""
+    if isinstance(subject, Model):
+        kind, subject_id = str(subject._meta.verbose_name), str(subject.pk)
+    Entry.objects.create(
+        who=by.get_username() if by else who(),
+        via=via,
+        action=action,
+        kind=kind,
+        subject=text.excerpt(str(subject), 300),
+        subject_id=subject_id,
+        details=text.excerpt("\n".join(details), MAX_DETAILS),
+    )

@@ -1,0 +1,122 @@
+"""A person's own account, and the second step of signing in."""
+
+import base64
+from functools import partial
+
+import pyotp
+from csp.decorators import csp_replace
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.contrib.auth.views import LoginView
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.crypto import salted_hmac
+from django.utils.safestring import mark_safe
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from studio.accounts import second_factor
+from studio.accounts.forms import CodeForm, PreferencesForm
+from studio.accounts.models import SecondFactor
+from studio.agents.models import Key
+
+
+@never_cache
+@login_required
+@csp_replace({"form-action": None})  # Linking an account redirects to the provider.
+def account(request: HttpRequest) -> HttpResponse:
+    form = PreferencesForm(
+        request.POST if request.method == "POST" else None, instance=request.user
+    )
+    if form.is_valid():
+        form.instance.save(update_fields=form.Meta.fields)
+        messages.success(request, "Saved.")
+        return redirect("account")
+    context = {
+        "form": form,
+        "sends_email": bool(settings.STUDIO_EMAIL_URL),
+        "has_provider": bool(settings.STUDIO_OIDC_ISSUER),
+        "is_linked": form.instance.identities.filter(issuer=settings.STUDIO_OIDC_ISSUER).exists(),
+        "factor": SecondFactor.objects.filter(person=request.user.pk).first(),
+        "keys": _clients_of(request).select_related("agent", "consent"),
+        "mcp_url": f"{settings.STUDIO_URL}/mcp",
+    }
+    return render(request, "accounts/account.html", context)
+
+
+@require_POST
+@login_required
+def disconnect(request: HttpRequest, key_id: int) -> HttpResponse:
+    get_object_or_404(_clients_of(request), pk=key_id).revoke()
+    messages.success(request, "Disconnected. Its next call is refused.")
+    return redirect("account")
+
+
+def _clients_of(request: HttpRequest) -> QuerySet[Key]:
+    return Key.objects.filter(person=request.user.pk, by_sign_in=True, revoked_at=None)
+
+
+@never_cache
+@login_required
+def enter_code(request: HttpRequest) -> HttpResponse:
+    onward = LoginView(request=request).get_success_url()
+    if (factor := SecondFactor.objects.filter(person=request.user.pk).first()) is None:
+        return redirect(onward)
+    form = _code_form(request)
+    if form.is_valid():
+        _note_passed(request, factor)
+        return redirect(onward)
+    return render(request, "accounts/code.html", {"form": form})
+
+
+@never_cache
+@login_required
+def manage_factor(request: HttpRequest) -> HttpResponse:
+    if not SecondFactor.objects.filter(person=request.user.pk).exists():
+        return _add_factor(request)
+    if (form := _code_form(request)).is_valid():
+        second_factor.remove(request.user)
+        messages.success(request, "Your second factor is removed.")
+        return redirect("account")
+    return render(request, "accounts/code.html", {"form": form, "is_removing": True})
+
+
+def _add_factor(request: HttpRequest) -> HttpResponse:
+    import segno
+
+    # Worked out from the session's key, so that it is stored nowhere until it is confirmed.
+    seed = salted_hmac(__name__, request.session.session_key or "", algorithm="sha256").digest()
+    secret = base64.b32encode(seed[:20]).decode()
+    step_of = partial(second_factor.step_of, secret)
+    form = CodeForm(request.POST or None, request.user, lambda code: bool(step_of(code)))
+    if form.is_valid():
+        factor, codes = second_factor.add(request.user, secret, step_of(form.cleaned_data["code"]))
+        _note_passed(request, factor)
+        onward = LoginView(request=request, next_page="account").get_success_url()
+        return render(
+            request, "accounts/recovery.html", {"codes": "\n".join(codes), "next": onward}
+        )
+    uri = pyotp.TOTP(secret).provisioning_uri(
+        request.user.get_username(), issuer_name="Connector Studio"
+    )
+    picture = segno.make(uri).svg_inline(scale=4, light="#fff", title="QR code")
+    context = {
+        "form": form,
+        "secret": secret,
+        "picture": mark_safe(picture),
+        "is_required": second_factor.is_required(request.user),
+    }
+    return render(request, "accounts/add_factor.html", context)
+
+
+def _code_form(request: HttpRequest) -> CodeForm:
+    return CodeForm(
+        request.POST or None, request.user, partial(second_factor.use_code, request.user)
+    )
+
+
+def _note_passed(request: HttpRequest, factor: SecondFactor) -> None:
+    request.session.cycle_key()
+    request.session[second_factor.PASSED] = str(factor.pk)

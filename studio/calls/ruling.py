@@ -1,0 +1,83 @@
+"""Whether a call is denied, asks or goes ahead, once the gate has found nothing else against it.
+
+In order: a rule that denies; a rule that asks or fails, or a changed tool; a rule that allows, or
+a grant; the tool's switch.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from django.conf import settings
+from django.utils import timezone
+
+from approvals import conditions, grants, rules
+from approvals.models import Effect, Grant
+from approvals.rules import Verdict
+from connectors.revision import Snapshot
+from studio.accounts.models import Person
+from studio.agents.models import Agent
+from studio.agents.toolset import Entry
+from studio.calls.models import AUTOMATIC_RUN_IDLE, Call, Run
+
+CHANGED = "The server changed this tool, and staff have not accepted the change yet."
+BY_SWITCH = Verdict(Effect.ASK)
+
+
+def judge(snapshot: Snapshot, agent: Agent, call: Call, entry: Entry) -> Verdict:
+    """Also notes on the call why, and whether that holds for as long as the configuration does."""
+    ruleset = snapshot.get(rules.about, agent.pk, entry.name)
+    verdict = ruleset.judge(partial(facts, snapshot, agent, call))
+    call.judged_under = snapshot.stamp or ""
+    if entry.changed and verdict.effect != Effect.DENY:
+        why = f"{CHANGED}\n{verdict.why}" if verdict.effect == Effect.ASK else CHANGED
+        verdict = replace(verdict, effect=Effect.ASK, why=why)
+    elif entry.tool.ask and not verdict.effect:
+        verdict = BY_SWITCH
+        if not call.approval_id and (grant := _grant(agent, call)):
+            verdict = Verdict(Effect.ALLOW, f"A grant by {grant.granted_by} allows it.")
+            call.judged_under = ""
+    if not call.approval_id or verdict.effect == Effect.DENY:
+        call.ruling = verdict.why
+    return verdict
+
+
+def usually_asks(snapshot: Snapshot, agent_id: int, entry: Entry) -> bool:
+    """Conditions and grants aside, which depend on the call."""
+    effects = {rule.then for rule in snapshot.get(rules.about, agent_id, entry.name).unconditional}
+    return entry.changed or Effect.ASK in effects or (entry.tool.ask and not effects)
+
+
+def facts(snapshot: Snapshot, agent: Agent, call: Call) -> conditions.Facts:
+    return {
+        "args": conditions.arguments(call.arguments_json),
+        "tool": call.name,
+        "agent.slug": agent.slug,
+        "agent.name": agent.name,
+        **snapshot.get(_person_facts, call.person_id),
+    }
+
+
+def _person_facts(_: Snapshot, person_id: int | None) -> dict[str, Any]:
+    person = Person.objects.filter(pk=person_id).first() if person_id else None
+    return {
+        "person.username": person.username if person else "",
+        "person.email": person.email if person else "",
+        "person.groups": [group.name for group in person.groups.all()] if person else [],
+    }
+
+
+def _grant(agent: Agent, call: Call) -> Grant | None:
+    if not agent.grant_minutes:
+        return None
+    found = grants.covering(agent, call.name, call.version_id, call.person_id)
+    run_id = call.run_id
+    if not run_id and any(grant.run_id for grant in found):
+        # Admission settles which automatic run it joins, and the worker then checks again.
+        going_on = Run.objects.filter(
+            meter=call.key_id,
+            call_count__lt=settings.STUDIO_MAX_RUN_CALLS,
+            last_call_at__gt=timezone.now() - AUTOMATIC_RUN_IDLE,
+        )
+        run_id = going_on.values_list("pk", flat=True).first()  # type: ignore[assignment]
+    return next((grant for grant in found if grant.run_id in (None, run_id)), None)

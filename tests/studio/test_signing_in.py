@@ -1,0 +1,92 @@
+"""Second factors, and who a person from the provider is. Browser tests cover the redirects."""
+
+import re
+import time
+from urllib.parse import urlsplit
+
+import pyotp
+import pytest
+from django.test import Client
+
+from studio.accounts import actions, identities
+from studio.refusal import Refusal
+from tests.support.signin import browser_of
+from tests.support.world import new_group, new_person, unique
+
+
+def add_factor(person):
+    browser = browser_of(person)
+    secret = re.search(r"[A-Z2-7]{32}", browser.get("/account/second-factor/").text)[0]
+    assert "is wrong" in browser.post("/account/second-factor/", {"code": "000000"}).text
+    used = pyotp.TOTP(secret).now()
+    shown = browser.post("/account/second-factor/", {"code": used}).text
+    assert browser.get("/inbox/").status_code == 200
+    return pyotp.TOTP(secret), used, re.findall(r"(?:\w{4}-){4}\w{4}", shown)
+
+
+def test_a_second_factor_covers_every_session_and_page(staff):
+    earlier = browser_of(staff)
+    app, used, recovery = add_factor(staff)
+    for path in ("/inbox/", "/admin/", "/oauth/consent/", "/account/second-factor/"):
+        assert earlier.get(path).url.startswith("/login/code/")
+    assert "already used" in earlier.post("/login/code/", {"code": used}).text
+    fresh = app.at(time.time() + 30)
+    assert (
+        earlier.post("/login/code/?next=/admin/", {"code": f"{fresh[:3]} {fresh[3:]}"}).url
+        == "/admin/"
+    )
+    assert earlier.get("/admin/").status_code == 200
+
+    invited = Client()
+    form = invited.get(urlsplit(actions.invitation_link(staff)).path).url
+    invited.post(form, {"new_password1": "a long phrase 1", "new_password2": "a long phrase 1"})
+    assert invited.get("/admin/").url.startswith("/login/code/")
+    staff.refresh_from_db()
+    statuses = [
+        browser_of(staff).post("/login/code/", {"code": recovery[0]}).status_code for _ in range(2)
+    ]
+    assert statuses == [302, 200]
+
+
+def test_guessing_a_code_is_throttled():
+    _, _, recovery = add_factor(person := new_person())
+    for _ in range(10):
+        browser_of(person).post("/login/code/", {"code": "123456"})
+    assert "Too many" in browser_of(person).post("/login/code/", {"code": recovery[0]}).text
+
+
+def test_staff_can_be_required_to_have_one(staff, settings):
+    settings.STUDIO_SECOND_FACTOR = "staff"
+    assert browser_of(staff).get("/admin/").url.startswith("/account/second-factor/")
+    assert browser_of(new_person()).get("/inbox/").status_code == 200
+
+
+def test_only_a_verified_address_or_their_own_link_makes_it_the_same_person():
+    ana = new_person(email=f"{unique('ana')}@example.com")
+    alike = {"preferred_username": ana.username, "email": ana.email.upper()}
+    stranger = identities.person_for({"sub": unique("s"), **alike})
+    assert (stranger.username, stranger.email) == (f"{ana.username}-2", "")
+    hers = {"sub": unique("s"), "email_verified": True, **alike}
+    assert identities.person_for(hers) == ana
+    assert identities.person_for(hers | {"sub": unique("heir")}) != ana
+    with pytest.raises(Refusal):
+        identities.person_for(hers, link_to=stranger)
+    ben = new_person()
+    identities.person_for(his := {"sub": unique("s")}, link_to=ben)
+    assert identities.person_for(his) == ben
+
+
+def test_mapped_groups_follow_the_claim_and_others_are_left():
+    claims = {"sub": unique("s"), "groups": ["it", "money", "Auditors"]}
+    own = new_group(person := identities.person_for(claims))
+    assert {group.name for group in person.groups.all()} == {
+        "Connector editors",
+        "Finance",
+        own.name,
+    }
+    assert person.is_staff
+    person = identities.person_for(claims | {"groups": "money"})
+    assert ({group.name for group in person.groups.all()}, person.is_staff) == (
+        {"Finance", own.name},
+        False,
+    )
