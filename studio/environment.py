@@ -73,10 +73,7 @@ STUDIO_MODEL_KEY: str = env.str("STUDIO_MODEL_KEY", "")
 
 STUDIO_SECOND_FACTOR = choice("STUDIO_SECOND_FACTOR", "optional", "staff", "everyone")
 STUDIO_OIDC_ISSUER = address("STUDIO_OIDC_ISSUER", "https", "http").rstrip("/")
-if (
-    STUDIO_OIDC_ISSUER.startswith("http:")
-    and STUDIO_OIDC_ISSUER.split("/")[2] not in STUDIO_DEV_UPSTREAMS
-):
+if re.match(r"http://(?!(127\.0\.0\.1|localhost)(:\d+)?(/|$))", STUDIO_OIDC_ISSUER):
     raise ImproperlyConfigured("STUDIO_OIDC_ISSUER must start with https://.")
 STUDIO_OIDC_CLIENT_ID: str = env.str("STUDIO_OIDC_CLIENT_ID", "")
 if STUDIO_OIDC_ISSUER and not STUDIO_OIDC_CLIENT_ID:

@@ -62,26 +62,30 @@ class Status(models.TextChoices):
     CANCELLED = "cancelled"
 
 
+def _is_addressed_to(user: Any) -> Q:
+    """Worked out on each use, so a change of approvers holds for calls already waiting."""
+    active = get_user_model().objects.filter(is_active=True)
+    # Someone who is excluded must not be the reason that nobody else is asked.
+    eligible = active.exclude(pk=Coalesce(OuterRef("excluded"), 0))
+    approvers = Requester.approvers.through.objects.filter(requester=OuterRef("requester"))
+    others = approvers.filter(person__is_active=True).exclude(
+        person=Coalesce(OuterRef("excluded"), 0)
+    )
+    nobody_else = ~Exists(eligible.filter(pk=OuterRef("person"))) & ~Exists(others)
+    last_resort = Q(requester__owner=user)
+    if user.is_superuser:
+        last_resort |= ~Q(Exists(eligible.filter(pk=OuterRef("requester__owner"))))
+    usual = Q(person=user) | Exists(approvers.filter(person=user)) | (nobody_else & last_resort)
+    named = Exists(Need.objects.filter(approval=OuterRef("pk"), group__user=user))
+    return ((usual & Q(for_groups_only=False)) | named) & ~Q(excluded=user.pk)
+
+
 class ApprovalQuerySet(models.QuerySet["Approval"]):
     def waiting(self) -> "ApprovalQuerySet":
         return self.filter(status=Status.WAITING, expires_at__gt=timezone.now())
 
     def addressed_to(self, user: Any) -> "ApprovalQuerySet":
-        """Worked out on each use, so a change of approvers holds for calls already waiting."""
-        active = get_user_model().objects.filter(is_active=True)
-        # Someone who is excluded must not be the reason that nobody else is asked.
-        eligible = active.exclude(pk=Coalesce(OuterRef("excluded"), 0))
-        approvers = Requester.approvers.through.objects.filter(requester=OuterRef("requester"))
-        others = approvers.filter(person__is_active=True).exclude(
-            person=Coalesce(OuterRef("excluded"), 0)
-        )
-        nobody_else = ~Exists(eligible.filter(pk=OuterRef("person"))) & ~Exists(others)
-        last_resort = Q(requester__owner=user)
-        if user.is_superuser:
-            last_resort |= ~Q(Exists(eligible.filter(pk=OuterRef("requester__owner"))))
-        usual = Q(person=user) | Exists(approvers.filter(person=user)) | (nobody_else & last_resort)
-        named = Exists(Need.objects.filter(approval=OuterRef("pk"), group__user=user))
-        return self.filter((usual & Q(for_groups_only=False)) | named).exclude(excluded=user.pk)
+        return self.filter(_is_addressed_to(user))
 
     def awaiting(self, user: Any) -> "ApprovalQuerySet":
         """Waiting, and not already allowed by this person."""
@@ -92,7 +96,7 @@ class ApprovalQuerySet(models.QuerySet["Approval"]):
         if user.has_perm("approvals.decide_for_others"):
             return self.all()
         theirs = Approval.allowed_by.through.objects.filter(approval=OuterRef("pk"), person=user)
-        return self.addressed_to(user) | self.filter(decided_by=user) | self.filter(Exists(theirs))
+        return self.filter(_is_addressed_to(user) | Q(decided_by=user) | Exists(theirs))
 
 
 class Approval(models.Model):

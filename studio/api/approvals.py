@@ -21,6 +21,8 @@ from studio.api.serializers import (
 )
 from studio.refusal import Refusal
 
+_approval = ApprovalSerializer()  # Made once, because building its fields is slow.
+
 
 class PersonView(BaseView):
     authentication_classes = (PersonToken,)
@@ -67,7 +69,7 @@ class Decide(PersonView):
             raise Refusal(
                 "already_decided", f"This call was already {late.approval.state}."
             ) from None
-        return Response(ApprovalSerializer(approval).data)
+        return Response(_approval.to_representation(approval))
 
 
 @extend_schema_view(post=extend_schema(operation_id="allow", request=AllowSerializer))

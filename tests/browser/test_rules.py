@@ -80,7 +80,7 @@ def test_several_calls_are_decided_together(world, visit, look):
     page.get_by_role("button", name="Allow chosen").click()
     expect(page.get_by_text("It ran.")).to_have_count(2)
     page.get_by_role("checkbox").first.check()
-    page.get_by_label("Note for the chosen calls").fill("Not this")
+    page.get_by_label("Why you deny the chosen calls").fill("Not this")
     page.keyboard.press("Enter")
     assert world.api.ended(calls[1])["error"]["message"].endswith("Not this")
     expect(page).to_have_title("(1) Inbox · Connector Studio")

@@ -21,7 +21,7 @@ def test_refresh_keeps_choices_and_agents_get_nothing_until_it_is_saved(visit, l
     page = visit(world.page, staff)
     expect(page.get_by_role("link", name="Review tools")).to_be_visible()
     page.get_by_label("Ask before running read").check()
-    server.tools = [tool("read", description="Reads more."), tool("fresh", read_only=False)]
+    server.tools = [server.tools[0], tool("fresh", read_only=False)]
     page.get_by_role("button", name="Refresh tools").click()
     expect(page.get_by_role("row", name="fresh")).to_contain_text("New")
     expect(page.get_by_role("row", name="write")).to_contain_text("Dropped by the server")

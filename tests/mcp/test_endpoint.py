@@ -92,7 +92,7 @@ def test_bad_requests_are_refused(world, body, code):
 
 def test_only_a_post_with_a_key_from_no_other_site_is_served(world):
     url = f"{settings.STUDIO_URL}/mcp"
-    assert httpx2.post(url).headers["WWW-Authenticate"] == "Bearer"
+    assert httpx2.post(url).headers["WWW-Authenticate"].startswith("Bearer resource_metadata=")
     assert world.api.get(url).status_code == 405
     assert world.decider.post(url, {}).status_code == 403
     assert (

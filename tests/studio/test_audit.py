@@ -58,7 +58,7 @@ def test_pages_the_api_and_commands_are_recorded_alike(world, administrator):
     assert last(kind="agent", action="changed")[3] == f"approvers: removed {world.approver}"
     administrator.set_password("canary-password")
     administrator.save()
-    assert last(kind="user", subject_id=administrator.pk)[3] == "password: changed"
+    assert last(kind="person", subject_id=administrator.pk)[3] == "password: changed"
     printed = command("audit").stdout
     assert len(printed.splitlines()) == Entry.objects.count()
     assert not any(secret in printed for secret in ("canary", "pbkdf2", world.api.secret))
