@@ -2,14 +2,14 @@
 
 from datetime import timedelta
 from typing import Any, Literal
-from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from approvals.models import Approval, Grant, Requester
 from connectors.audit import log
+from connectors.revision import Snapshot
 
 Length = int | Literal["run"]  # Minutes.
 
@@ -38,20 +38,40 @@ def make(approval: Approval, length: Length, *, by: Any) -> None:
 
 
 def covering(
-    requester: Requester, tool_name: str, version_id: UUID | None, person_id: int | None
+    snapshot: Snapshot, requester_id: int, tool_name: str, version_id: Any, person_id: int | None
 ) -> list[Grant]:
-    """Those in force, for any run. Lowering the agent's limit shortens them."""
-    since = timezone.now() - timedelta(minutes=requester.grant_minutes)
+    """Those in force, for any run."""
     found = Grant.objects.lasting().filter(
         suspended=False,
-        created_at__gt=since,
-        granted_by__is_active=True,
-        approval__requester=requester,
+        approval__requester=requester_id,
         approval__tool_name=tool_name,
         approval__version_id=version_id,
         approval__person=person_id,
     )
-    return list(found.select_related("granted_by"))
+    return [
+        grant for grant in found.select_related("granted_by") if snapshot.get(_has_basis, grant)
+    ]
+
+
+def _has_basis(_: Snapshot, grant: Grant) -> bool:
+    """Whether its maker could still make it."""
+    maker = grant.granted_by
+    theirs = Approval.objects.addressed_to(maker).filter(pk=grant.approval_id)
+    return maker.is_active and (maker.has_perm("approvals.decide_for_others") or theirs.exists())
+
+
+def revoke_baseless(snapshot: Snapshot) -> bool:
+    """So that they are not listed, and do not come back."""
+    for grant in Grant.objects.lasting().select_related("granted_by"):
+        if not snapshot.get(_has_basis, grant):
+            revoke(grant, by=None)
+    return True
+
+
+def shorten_to_limit(requester: Requester) -> None:
+    latest = F("created_at") + timedelta(minutes=requester.grant_minutes)
+    theirs = Grant.objects.lasting().filter(approval__requester=requester.pk)
+    theirs.filter(expires_at__gt=latest).update(expires_at=latest)
 
 
 def open_to(user: Any) -> QuerySet[Grant]:

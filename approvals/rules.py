@@ -1,6 +1,6 @@
 """What the rules say about a call. The strictest match wins, and a rule that fails asks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,6 +9,7 @@ from django.dispatch import receiver
 
 from approvals.conditions import Answer, Conditions, Facts
 from approvals.models import Effect, Grant, Rule
+from connectors import catalog
 from connectors.actions import asking_turned_on
 from connectors.audit import log
 from connectors.revision import Snapshot
@@ -87,6 +88,20 @@ def _suspend(names: list[str], **_: Any) -> None:
     for grant in Grant.objects.lasting().filter(approval__tool_name__in=names, suspended=False):
         Grant.objects.filter(pk=grant.pk).update(suspended=True)
         log.record("suspended", grant)
+
+
+def doubts(rule: Rule) -> Iterator[str]:
+    """What may be a mistake. Tools and people can still arrive, so the rule is saved anyway."""
+    if not any(map(rule.is_about, catalog.tool_names())):
+        yield f"No connector has a tool that matches {rule.tool}."
+    if rule.group:
+        whose, people = str(rule.group), rule.group.user_set.all()
+    elif rule.requester and rule.approvers > 1:
+        whose, people = "the agent", rule.requester.approvers.all()
+    else:
+        return
+    if (count := people.filter(is_active=True).count()) < rule.approvers:
+        yield f"{rule} needs {rule.approvers} to allow a call, and {whose} has {count}."
 
 
 def confirm(rule: Rule) -> None:

@@ -102,14 +102,17 @@ def save_version(
         # What was found at the old address, or with the old credential, no longer applies.
         retry_at = None if proposed.tools else timezone.now()
         found = Discovery(connector=connector, retry_at=retry_at)
-        if current and current.url == proposed.url:  # But a changed tool is still changed.
-            found.listing_json = Discovery.objects.get(connector=connector).listing_json
-        if needs_credential(proposed):
-            found.error_code, found.error_detail = "needs_credential", "It has no credential yet."
-            found.checked_at = timezone.now()
+        if current:  # But a changed tool is still changed, for the agents that use its address.
+            before = Discovery.objects.get(connector=connector)
+            found.changed_elsewhere = before.changed_elsewhere | {current.url: before.changed}
+            found.changed = found.changed_elsewhere.pop(proposed.url, {})
+            if current.document != proposed.document:
+                found.changed = {}
+            elif current.url == proposed.url:
+                found.listing_json = before.listing_json
         found.save()
+    keep_findings(connector, {})
     if current:
-        keep_findings(connector, {})
         quiet = {tool.name for tool in current.tools if not tool.ask}
         if now_asking := [t for t in proposed.tools if t.ask and t.name in quiet]:
             asking_turned_on.send(Connector, names=list(map(connector.public_name, now_asking)))
@@ -171,12 +174,30 @@ def keep_findings(connector: Connector, columns: dict[str, Any]) -> None:
     found = Discovery.objects.get(connector=connector)
     for name, value in columns.items():
         setattr(found, name, value)
+    if not found.error_code and needs_credential(connector.latest):  # A document needs none.
+        found.error_code, found.error_detail = "needs_credential", "It has no credential yet."
+        found.checked_at = timezone.now()
     saved = connector.latest.tools
-    if (changed := sorted(tools.changed(saved, found.listing))) != found.changed:
+    if (changed := _awaiting_review(saved, found)) != found.changed:
         revision.advance()  # Calls to these tools ask.
     found.changed = changed
     found.has_news = bool(changed or compare.tools(saved, tools.merge(saved, found.listing)))
     found.save()
+
+
+def _awaiting_review(saved: list[tools.Tool], found: Discovery) -> dict[str, str]:
+    """A server does not undo a change by hiding the tool, or by making it unusable."""
+    offered = {definition["name"] for definition in found.listing or ()}
+    hidden = {
+        tool.name: found.changed.get(tool.name, "unusable")
+        for tool in saved
+        if not (tool.gone or tool.name in offered)
+        and (
+            tool.name in found.changed
+            or any(why.startswith(f"{tool.name[:100]}: ") for why in found.skipped)
+        )
+    }
+    return hidden | {name: new.digest for name, new in tools.changed(saved, found.listing).items()}
 
 
 @transaction.atomic

@@ -21,7 +21,14 @@ class Pinned:
     endpoint: Version  # Unsaved: the version, with the newest sign-in for its address.
     blocked: str | None  # Why the policy blocks it.
     personal_binding: str | None
-    changed: frozenset[str]  # The tools that the server has changed since staff reviewed them.
+    changed: dict[str, str]  # The tools that the server has changed since staff reviewed them.
+    newest: dict[str, Tool]  # As staff last saved them for this address.
+
+    def served(self, name: str) -> str:
+        """The digest of what an MCP server's tool now is, as far as Studio knows."""
+        if self.connector.kind != Connector.Kind.MCP:
+            return ""  # The version itself says what is sent.
+        return self.changed.get(name) or self.newest.get(name, self.tools[name]).digest
 
 
 def pinned(snapshot: Snapshot, version_id: UUID) -> Pinned | None:
@@ -49,12 +56,19 @@ def pinned(snapshot: Snapshot, version_id: UUID) -> Pinned | None:
     shared = ("signin", "signin_options", "allow_http")
     endpoint = version.propose(**{name: getattr(signin_from, name) for name in shared})
     blocked = policy.objection(snapshot, endpoint)
-    found = Discovery.objects.filter(
-        connector=version.connector, connector__current__url=version.url
-    )
-    changed = frozenset(found.values_list("changed", flat=True).first() or ())
+    found = Discovery.objects.only("changed", "changed_elsewhere").get(connector=version.connector)
+    changed = found.changed_elsewhere.get(version.url, found.changed)
     binding = signin.personal_binding(endpoint)
-    return Pinned(version.connector, version, tools, endpoint, blocked, binding, changed)
+    return Pinned(
+        version.connector,
+        version,
+        tools,
+        endpoint,
+        blocked,
+        binding,
+        changed,
+        {tool.name: tool for tool in signin_from.tools},
+    )
 
 
 def target(snapshot: Snapshot, version_id: UUID) -> Target:

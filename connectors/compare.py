@@ -1,6 +1,7 @@
 """How two versions of a connector differ."""
 
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 from connectors import jsontext, text
 from connectors.models import Version
@@ -54,6 +55,7 @@ def _settings(version: Version) -> dict[str, str]:
     options = jsontext.pretty(version.signin_options) if version.signin_options else ""
     return {
         "URL": version.url,
+        "Document": version.document,
         "Transport": version.get_transport_display(),
         "Method": webhook.get("method", ""),
         "Waits for the response": "Yes" if webhook.get("wait") else "No",
@@ -67,5 +69,9 @@ def _settings(version: Version) -> dict[str, str]:
 def side_by_side(old: Tool, new: Tool) -> list[list[tuple[str, bool]]]:
     """The lines of both definitions, each with whether it differs."""
     sides = [jsontext.pretty(tool.definition).split("\n") for tool in (old, new)]
-    common = set(sides[0]) & set(sides[1])
-    return [[(line, line not in common) for line in side] for side in sides]
+    same = SequenceMatcher(None, sides[0], sides[1]).get_matching_blocks()
+    unchanged = [{block[side] + n for block in same for n in range(block.size)} for side in (0, 1)]
+    return [
+        [(line, number not in kept) for number, line in enumerate(lines)]
+        for lines, kept in zip(sides, unchanged, strict=True)
+    ]

@@ -49,10 +49,19 @@ def prepare(endpoint: Endpoint, secrets: Secrets, person_id: int | None) -> Look
     Where each person signs in, the tools are listed with this person's account.
     """
     try:
+        if endpoint.document:
+            from connectors.openapi import listing  # Its library is large.
+
+            return partial(_read_document, listing.prepare(endpoint, secrets))
         target, connection_id = target_for(endpoint, secrets, person_id)
     except Failure as failure:
         return partial(_found, Found(failure=failure))
     return partial(_look, target, connection_id)
+
+
+def needs_account(endpoint: Endpoint) -> bool:
+    """Whether listing its tools takes some person's own sign-in."""
+    return bool(signin.personal_binding(endpoint)) and not endpoint.document
 
 
 def target_for(
@@ -67,6 +76,13 @@ def target_for(
 
 async def _found(found: Found) -> Found:
     return found
+
+
+async def _read_document(read: Callable[[], Coroutine[Any, Any, Any]]) -> Found:
+    try:
+        return Found(*await read())
+    except Failure as failure:
+        return Found(failure=failure)
 
 
 async def _look(target: Target, connection_id: UUID | None) -> Found:
@@ -103,7 +119,7 @@ def look_now(servers: list[tuple[Version, Secrets]], person_id: int | None = Non
     looks = [
         # Nobody's account is borrowed to look again at tools that are already known.
         partial(_found, Found())
-        if version.tools and signin.personal_binding(version) and not person_id
+        if version.tools and needs_account(version) and not person_id
         else prepare(version, secrets, person_id)
         for version, secrets in servers
     ]

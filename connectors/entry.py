@@ -6,15 +6,27 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
-from connectors import signin
+from connectors import signin, text
 from connectors.egress.urls import validate_url
-from connectors.models import MAX_TIMEOUT, Connector, Endpoint, Version, validate_connector_slug
+from connectors.models import (
+    MAX_TIMEOUT,
+    STORED,
+    Connector,
+    Document,
+    Endpoint,
+    Version,
+    validate_connector_slug,
+)
 from connectors.signin.base import Secrets
 from connectors.strict import StrictSerializer, pick
 from connectors.webhooks import definition
 
 Entry = dict[str, Any]
-NOT_FOR = {"mcp": [*definition.DEFAULTS, "ask"], "webhook": ["transport"]}
+NOT_FOR = {
+    "mcp": [*definition.DEFAULTS, "ask", "document"],
+    "webhook": ["transport", "document"],
+    "openapi": [*definition.DEFAULTS, "ask", "transport"],
+}
 
 
 def _choice(*choices: str) -> serializers.ChoiceField:
@@ -22,6 +34,13 @@ def _choice(*choices: str) -> serializers.ChoiceField:
     return serializers.ChoiceField(
         choices, required=False, error_messages={"invalid_choice": message}
     )
+
+
+def validate_document(source: str) -> None:
+    if not source.startswith(STORED):
+        validate_url(source)
+    elif not Document.objects.filter(pk=source).exists():
+        raise ValidationError("This deployment does not have that document. Give its file or URL.")
 
 
 class Switches(StrictSerializer):
@@ -38,12 +57,20 @@ class ConnectorEntry(StrictSerializer):
     enabled = serializers.BooleanField(required=False)
     # Needed for a new connector only; `propose` checks that.
     url = serializers.CharField(required=False, max_length=2000, validators=[validate_url])
+    document = serializers.CharField(
+        required=False, max_length=2000, validators=[validate_document]
+    )
     transport = _choice(*Endpoint.Transport.values)
     timeout = serializers.IntegerField(required=False, min_value=1, max_value=MAX_TIMEOUT)
     allow_http = serializers.BooleanField(required=False)
     signin = serializers.DictField(required=False)  # Its method reads the rest.
     tools = serializers.DictField(required=False, child=Switches())
     ask = serializers.BooleanField(required=False)
+
+    def validate_tools(self, switches: dict[str, Any]) -> dict[str, Any]:
+        if any(text.excerpt(name) != name for name in switches):
+            raise ValidationError("A name is too long, or has a character that cannot be stored.")
+        return switches
 
     def get_fields(self) -> dict[str, Any]:
         return super().get_fields() | definition.Options().get_fields()
@@ -54,6 +81,8 @@ def propose(entry: Entry, connector: Connector) -> tuple[Version, Secrets]:
     current = connector.current
     if current is None and "url" not in entry:
         raise ValidationError({"url": "A new connector needs a URL."})
+    if current is None and connector.kind == Connector.Kind.OPENAPI and "document" not in entry:
+        raise ValidationError({"document": "An OpenAPI connector needs its document."})
     if entry.get("kind", connector.kind) != connector.kind:
         raise ValidationError({"kind": "A connector's kind cannot change. Use another slug."})
     if misplaced := pick(entry, *NOT_FOR[connector.kind]):
@@ -61,7 +90,7 @@ def propose(entry: Entry, connector: Connector) -> tuple[Version, Secrets]:
             dict.fromkeys(misplaced, f"This is not a key of kind {connector.kind}.")
         )
     proposed = connector.propose(
-        **pick(entry, "url", "transport", "timeout", "allow_http", "guide")
+        **pick(entry, "url", "transport", "timeout", "allow_http", "guide", "document")
     )
     try:
         columns, entered = signin.read(entry.get("signin", {}), current, proposed.url)
@@ -114,4 +143,5 @@ def describe(version: Version, reference: Callable[[str], str]) -> Entry:
         )
     offered = [tool for tool in version.tools if not tool.gone]
     switches = {tool.name: {"enabled": tool.enabled, "ask": tool.ask} for tool in offered}
-    return entry | {"transport": version.transport, "tools": switches or version.presets}
+    own = {"document": version.document} if version.document else {"transport": version.transport}
+    return entry | own | {"tools": switches or version.presets}

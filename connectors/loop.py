@@ -18,7 +18,7 @@ _loop: asyncio.AbstractEventLoop | None = None
 _unfinished: dict[futures.Future[Any], bool] = {}  # Whether each must finish.
 _database_threads = futures.ThreadPoolExecutor(4, "database")
 _slow_threads = futures.ThreadPoolExecutor(4, "slow")
-_heavy_threads = futures.ThreadPoolExecutor(2, "heavy")
+_heavy_threads = futures.ThreadPoolExecutor(8, "heavy")  # Some may be waiting for S3.
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:

@@ -15,6 +15,7 @@ def objection(snapshot: Snapshot, endpoint: Endpoint) -> str | None:
     rules = snapshot.get(_rules)
     # A block also covers where the credential is exchanged. Only the server needs allowing.
     contacted = [endpoint.url, *METHODS[endpoint.signin].other_urls(endpoint.signin_options)]
+    contacted += filter(None, [endpoint.document_url])
     for rule in rules:
         if rule.effect == "block" and any(_matches(rule, endpoint, url) for url in contacted):
             return rule.reason

@@ -1,13 +1,13 @@
 """The way in for the executor, whatever the kind of connector."""
 
+from connectors import delivery
 from connectors.invocation import Invocation, Outcome
 from connectors.mcp import calling, sessions
 from connectors.target import Target
-from connectors.webhooks import delivery
 
 
 async def send(target: Target, invocation: Invocation) -> Outcome:
-    kind = delivery.deliver if target.webhook else calling.call_tool
+    kind = delivery.deliver if target.webhook or target.is_openapi else calling.call_tool
     return await kind(target, invocation)
 
 

@@ -30,6 +30,7 @@ class Target:
     timeout: float
     webhook: Webhook | None = None
     needs_privacy: bool = False
+    is_openapi: bool = False
 
     @classmethod
     def build(cls, snapshot: Snapshot, endpoint: Endpoint, secrets: Secrets) -> Self:
@@ -52,11 +53,18 @@ class Target:
             network,
             options,
             secrets,
-            bool(webhook),
+            bool(webhook or endpoint.document),
             policy.blocked_hosts(snapshot, endpoint),
         )
         needs_privacy = method.id != "none" and not endpoint.allow_http
-        return cls(login, endpoint.transport, endpoint.timeout, webhook, needs_privacy)
+        return cls(
+            login,
+            endpoint.transport,
+            endpoint.timeout,
+            webhook,
+            needs_privacy,
+            bool(endpoint.document),
+        )
 
     @property
     def url(self) -> str:

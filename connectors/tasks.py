@@ -7,15 +7,14 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from connectors import discovery, guides, jsontext, loop, results, signin, text
+from connectors import delivery, discovery, guides, jsontext, loop, results, signin, text
 from connectors.discovery import Found
 from connectors.failures import Failure
 from connectors.invocation import Invocation, Outcome
-from connectors.models import Connection, Connector, Discovery, Draft, Version
+from connectors.models import STORED, Connection, Connector, Discovery, Document, Draft, Version
 from connectors.signin.base import Secrets
 from connectors.tools import Tool
 from connectors.vault import store
-from connectors.webhooks import delivery
 
 DRAFT_LIFE = timedelta(hours=12)
 
@@ -98,11 +97,19 @@ def plan_checks() -> None:
     now = timezone.now()
     stale = (
         Connector.objects.with_health()
-        .filter(enabled=True, kind=Connector.Kind.MCP, discovery__retry_at=None)
+        .filter(enabled=True, discovery__retry_at=None)
+        .exclude(kind=Connector.Kind.WEBHOOK)
+        .exclude(current__document__startswith=STORED)
         .exclude(discovery__checked_at__gt=now - timedelta(seconds=settings.STUDIO_CHECK_SECONDS))
     )
-    if due := [c.pk for c in stale if not signin.personal_binding(c.latest)]:
+    if due := [c.pk for c in stale if not discovery.needs_account(c.latest)]:
         Discovery.objects.filter(pk__in=due, retry_at=None).update(retry_at=now)
+
+
+@shared_task
+def drop_unused_documents() -> None:
+    old = Document.objects.filter(kept_at__lt=timezone.now() - DRAFT_LIFE)
+    old.exclude(pk__in=Version.objects.values("document")).defer("content").delete()
 
 
 @shared_task

@@ -13,7 +13,15 @@ from connectors import jsontext
 from connectors.schemas import Schema
 
 MAX_NAME_LENGTH = 64  # What model APIs accept.
-REVIEWED = ("name", "title", "description", "inputSchema", "outputSchema", "annotations")
+REVIEWED = (
+    "name",
+    "title",
+    "description",
+    "inputSchema",
+    "outputSchema",
+    "annotations",
+    "operation",
+)
 
 
 @dataclass(frozen=True)
@@ -88,6 +96,11 @@ def changed(known: list[Tool], listing: list[dict[str, Any]] | None) -> dict[str
     return {tool.name: tool for tool in fresh if tool.digest != reviewed[tool.name].digest}
 
 
+def code_for(changes: dict[str, Tool]) -> str:
+    """Names these definitions, so that someone can accept just what they have seen."""
+    return key_of(" ".join(sorted(tool.digest for tool in changes.values())))
+
+
 def merge(
     known: list[Tool],
     listing: list[dict[str, Any]] | None,
@@ -111,7 +124,7 @@ def merge(
             fresh = replace(tool, definition=definition or tool.definition)
             is_known = tool.held or fresh.digest == tool.digest or fresh.digest in accepted
             # Whoever left asking off did so for a tool that could not change anything.
-            ask = tool.ask or (tool.read_only and not fresh.read_only)
+            ask = tool.ask or (is_known and tool.read_only and not fresh.read_only)
             tool = replace(fresh if is_known else tool, gone=not definition, ask=ask)
         if tool.held and tool.name in choices and choices[tool.name].get("enabled", True):
             tool = replace(tool, enabled=True, held=False)

@@ -102,14 +102,15 @@ TEMPLATES = [
     }
 ]
 MEDIA_ROOT = home.folder() / "files"  # Never served directly.
+STORAGES: dict[str, Any] = {
+    "default": {"BACKEND": "studio.calls.storage.DurableStorage"},
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
 if _bucket := env.str("STUDIO_FILES_BUCKET", ""):
     _name, _, _prefix = _bucket.removeprefix("s3://").partition("/")
-    STORAGES = {
-        "default": {
-            "BACKEND": "storages.backends.s3.S3Storage",
-            "OPTIONS": {"bucket_name": _name, "location": _prefix.strip("/")},
-        },
-        "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+    STORAGES["default"] = {
+        "BACKEND": "storages.backends.s3.S3Storage",
+        "OPTIONS": {"bucket_name": _name, "location": _prefix.strip("/")},
     }
 FILE_UPLOAD_PERMISSIONS, FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o600, 0o700
 STATIC_URL = "/static/"
@@ -253,6 +254,7 @@ CELERY_BEAT_SCHEDULE = {
         "studio.playground.tasks.sweep": 5,
         "connectors.tasks.sweep": 3,
         "connectors.tasks.plan_checks": 10,
+        "connectors.tasks.drop_unused_documents": 3600,
         "connectors.connections.tasks.sweep": 5,
     }.items()
 }

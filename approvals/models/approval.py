@@ -120,6 +120,7 @@ class Approval(models.Model):
 
     why = models.TextField(blank=True)  # Empty if it is the tool's switch that asks.
     tool_changed = models.BooleanField(default=False)
+    tool_digest = models.CharField(max_length=16, blank=True)
     needs_text = models.TextField(blank=True)  # Its `needs` in words.
     for_groups_only = models.BooleanField(default=False)
     excluded = models.BigIntegerField(null=True)  # The person's id, if they may not allow it.

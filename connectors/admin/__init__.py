@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from django.urls import URLPattern, path
 from django.utils.html import format_html
 
-from connectors.admin import library, policy, setup, versions  # noqa: F401  (they register)
+from connectors.admin import importing, library, policy, setup, versions  # noqa: F401  (they register)
 from connectors.models import Connector
 
 
@@ -30,6 +30,7 @@ class ConnectorAdmin(admin.ModelAdmin):
 
     def get_urls(self) -> list[URLPattern]:
         views = [
+            ("import/", importing.Import, "import"),
             ("test/", setup.StartTest, "test"),
             ("test/<uuid:draft_id>/", setup.TestOutcome, "outcome"),
             ("<uuid:connector_id>/test/", setup.StartTest, "test"),

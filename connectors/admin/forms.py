@@ -82,6 +82,8 @@ class EndpointForm(forms.Form):
         self.connector = connector or Connector(pk=_future_id(self.posted))
         initial = {} if connector is None else vars(connector) | connector.latest.state()
         super().__init__(data, initial=initial, label_suffix="")
+        if self.connector.kind == Connector.Kind.OPENAPI:
+            del self.fields["transport"]
 
     def clean(self) -> dict[str, Any]:
         data, current = self.cleaned_data, self.connector.current

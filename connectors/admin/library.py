@@ -12,6 +12,7 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
 from connectors import library
+from connectors.importing import creation
 from connectors.models import LibraryEntry
 from connectors.signin import METHODS
 
@@ -59,18 +60,15 @@ class LibraryAdmin(admin.ModelAdmin):
             self.has_view_permission(request) and request.user.has_perm("connectors.add_connector")
         ):
             raise PermissionDenied
-        content = b""
-        if (entry_id := request.POST.get("entry", "")).isdecimal():
-            content = get_object_or_404(LibraryEntry, pk=entry_id).document.encode()
-        elif upload := request.FILES.get("file"):
-            content = upload.read(library.MAX_BYTES + 1)
+        entry_id = request.POST.get("entry", "")
+        entry = get_object_or_404(LibraryEntry, pk=entry_id if entry_id.isdecimal() else 0)
         try:
-            connector = library.install(content, by=request.user)
+            connector = library.install(json.loads(entry.document), by=request.user)
         except ValidationError as error:
             messages.error(request, f"Nothing was installed. {' '.join(error.messages)}")
             return redirect("admin:connectors_libraryentry_changelist")
         self.log_addition(request, connector, "Installed from the Library.")
         messages.success(
-            request, f"Installed {connector} as {connector.slug}. {library.next_step(connector)}"
+            request, f"Installed {connector} as {connector.slug}. {creation.next_step(connector)}"
         )
         return redirect("admin:connectors_connector_change", connector.pk)

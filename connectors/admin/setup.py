@@ -211,7 +211,7 @@ class GuideSoFar(SetupView):
 class RoleSetup(SetupView):
     def post(self, request: HttpRequest) -> HttpResponse:
         form = EndpointForm(self.connector, request.POST)
-        form.fields["transport"].required = False  # A webhook has none.
+        form.fields.pop("transport", None)  # Only an MCP server has one.
         if not form.is_valid():
             return self.problems(form)
         if (proposed := form.proposed).signin != "aws_iam":

@@ -15,9 +15,7 @@ def context(
 ) -> dict[str, Any]:
     """For drawing the table: the saved tools, what the server last listed, and the page's ticks."""
     saved, merged = (current.tools if current else []), _merged(current, findings, [])
-    # The page's tick is older than the news that a read has become a write.
-    must_ask = {new.key for old, new in zip(saved, merged, strict=False) if new.ask and not old.ask}
-    listed = _ticked(merged, posted, must_ask)
+    listed = _ticked(merged, posted, set())
     changed = tools.changed(saved, findings.listing if findings else None)
     decided = {tool.name for tool in saved if not tool.held}
     return {
@@ -37,10 +35,13 @@ def context(
 
 def chosen(current: Version | None, findings: Findings | None, posted: QueryDict) -> list[Tool]:
     """For saving. A tool that is new, and not as the page showed it, has been seen by nobody."""
-    listed = _ticked(_merged(current, findings, posted.getlist("accept")), posted, set())
+    saved = {tool.name: tool for tool in current.tools} if current else {}
+    merged = _merged(current, findings, posted.getlist("accept"))
+    # The page's tick is from before a read became a write.
+    must_ask = {new.key for new in merged if new.ask and not saved.get(new.name, new).ask}
+    listed = _ticked(merged, posted, must_ask)
     if "shown" not in posted:
         return listed
-    saved = {tool.name: tool for tool in current.tools} if current else {}
     seen = set(posted.getlist("shown"))
     kept = [
         tool

@@ -44,7 +44,11 @@ class Versions(ConnectorView):
     def _publish(self, version: Version) -> HttpResponse:
         if not self.request.user.has_perm("connectors.add_libraryentry"):
             raise PermissionDenied
-        entry = library.publish(version, by=self.request.user)
+        try:
+            entry = library.publish(version, by=self.request.user)
+        except ValidationError as error:
+            messages.error(self.request, " ".join(error.messages))
+            return redirect(self.request.path)
         self.admin.log_change(self.request, version.connector, f"Published {version}.")
         messages.success(self.request, f"Published {entry}. It includes the URL, and no secret.")
         return redirect("admin:connectors_libraryentry_changelist")

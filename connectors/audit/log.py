@@ -1,5 +1,6 @@
 """Who changed, decided or revealed what. An entry shares the transaction of what it records."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,6 +12,7 @@ from connectors import text
 from connectors.audit.models import Entry, Via
 
 MAX_DETAILS = 20_000
+QUERY = re.compile(r"\?[^\s?=]{1,100}=\S+")  # A URL's can hold a key.
 # The name is worked out only when it is needed, because most requests record nothing.
 actor: ContextVar[tuple[Via, Callable[[], str]]] = ContextVar("actor", default=(Via.STUDIO, str))
 
@@ -39,5 +41,5 @@ def record(
         kind=kind,
         subject=text.excerpt(str(subject), 300),
         subject_id=subject_id,
-        details=text.excerpt("\n".join(details), MAX_DETAILS),
+        details=QUERY.sub("?…", text.excerpt("\n".join(details), MAX_DETAILS)),
     )

@@ -1,5 +1,6 @@
 """Recording every save and deletion of a model, whichever page, command or task makes it."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from django.apps import apps
@@ -32,7 +33,9 @@ def track(label: str, *, ignore: tuple[str, ...] = (), secret: tuple[str, ...] =
 
     def deleting(instance: Any, **_: Any) -> None:
         last = [f for f in fields if f.value_from_object(instance) and f.name not in secret]
-        log.record("deleted", instance, [_line(f, None, instance) for f in last])
+        log.record(
+            "deleted", instance, [*(_line(f, None, instance) for f in last), *_links(instance)]
+        )
 
     signals.pre_save.connect(before, model, weak=False)
     signals.post_save.connect(after, model, weak=False)
@@ -49,6 +52,18 @@ def _line(field: Any, old: Model | None, new: Model) -> str:
     values = (getattr(row, field.name) for row in (old, new) if row)
     shown = ("(none)" if value in (None, "") else str(value) for value in values)
     return f"{field.verbose_name}: {' → '.join(shown)}"
+
+
+def _links(instance: Model) -> Iterator[str]:
+    """Those that go with a row that is deleted, on either side of a many-to-many field."""
+    for through, name in _link_names.items():
+        sides = [field for field in through._meta.fields if field.is_relation]
+        for ours, other in (sides, sides[::-1]):
+            if isinstance(instance, ours.related_model):
+                rows = through.objects.filter(**{ours.name: instance.pk}).select_related(other.name)
+                if linked := [str(getattr(row, other.name)) for row in rows]:
+                    label = name if ours is sides[0] else f"among the {name} of"
+                    yield f"{label}: {', '.join(linked)}"
 
 
 def _links_changed(

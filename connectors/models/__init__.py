@@ -3,8 +3,10 @@ from connectors.models.library import LibraryEntry
 from connectors.models.policy import PolicyRule
 from connectors.models.setup import (
     MAX_TIMEOUT,
+    STORED,
     Connector,
     Discovery,
+    Document,
     Draft,
     Endpoint,
     Findings,
@@ -17,10 +19,12 @@ from connectors.models.setup import (
 
 __all__ = [
     "MAX_TIMEOUT",
+    "STORED",
     "Authorization",
     "Connection",
     "Connector",
     "Discovery",
+    "Document",
     "Draft",
     "Endpoint",
     "Findings",

@@ -17,6 +17,7 @@ validate_slug = RegexValidator(
     "Use letters and digits, starting with a letter, with single hyphens or underscores between.",
 )
 MAX_TIMEOUT = 3600
+STORED = "sha256:"  # Starts the name of a `Document`.
 
 
 def default_timeout() -> int:
@@ -40,6 +41,7 @@ class Connector(models.Model):
     class Kind(models.TextChoices):
         MCP = "mcp", "MCP server"
         WEBHOOK = "webhook", "Webhook tool"
+        OPENAPI = "openapi", "OpenAPI"
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     slug = models.CharField(max_length=40, unique=True, validators=[validate_connector_slug])
@@ -87,6 +89,7 @@ class Connector(models.Model):
     def latest(self) -> "Version":
         """The newest version. A connector is created together with its first."""
         assert self.current is not None
+        self.current.connector = self  # So that saving a proposal made from it updates this one.
         return self.current
 
 
@@ -106,6 +109,7 @@ class Endpoint(models.Model):
         "signin",
         "signin_options",
         "webhook",
+        "document",
     )
 
     url = models.CharField("URL", max_length=2000)
@@ -116,10 +120,16 @@ class Endpoint(models.Model):
     allow_http = models.BooleanField(default=False)
     signin = models.CharField(max_length=30, default="none")
     signin_options = models.JSONField(default=dict)
-    webhook = models.JSONField(null=True)  # See `webhooks.definition`. Null for an MCP server.
+    webhook = models.JSONField(null=True)  # See `webhooks.definition`. Null for the other kinds.
+    # For OpenAPI: the document's URL, or the name of a stored `Document`.
+    document = models.CharField(max_length=2000, blank=True)
 
     class Meta:
         abstract = True
+
+    @property
+    def document_url(self) -> str:
+        return "" if self.document.startswith(STORED) else self.document
 
     def endpoint(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.ENDPOINT_FIELDS}
@@ -197,7 +207,8 @@ class Discovery(Findings):
     connector = models.OneToOneField(Connector, models.CASCADE, primary_key=True)
     retry_at = models.DateTimeField(null=True)  # When the sweep should look again.
     has_news = models.BooleanField(default=False)  # The listing differs from the saved tools.
-    changed = models.JSONField(default=list)  # The tools whose new definition awaits review.
+    changed = models.JSONField(default=dict)  # By name, the digests that await review.
+    changed_elsewhere = models.JSONField(default=dict)  # The same for each earlier URL.
 
     class Meta:
         verbose_name = "connection check"
@@ -234,6 +245,20 @@ class Draft(Endpoint, Findings):
     @property
     def secret_name(self) -> str:
         return f"draft/{self.pk}"
+
+
+class Document(models.Model):
+    """An OpenAPI document that was given as a file."""
+
+    name = models.CharField(max_length=80, primary_key=True)
+    content = models.BinaryField()  # JSON, compressed.
+    kept_at = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Revision(models.Model):

@@ -53,7 +53,7 @@ class Login:
     rules: Rules
     options: Options = field(hash=False)
     secrets: Secrets = field(hash=False, repr=False)
-    is_webhook: bool = False
+    is_plain_http: bool = False  # Not an MCP server.
     blocked_hosts: tuple[tuple[str, str], ...] = ()
 
     @cached_property

@@ -55,7 +55,7 @@ async def for_client(login: Login, provider: Provider) -> Grant:
 
 async def discover(login: Login, scopes: list[str] | None) -> Provider:
     challenge = None
-    if login.is_webhook:  # Finding out by a request, as for an MCP server, would call it.
+    if login.is_plain_http:  # Finding out by a request, as for an MCP server, would call it.
         metadata = URL(login.url).with_path(
             f"/.well-known/oauth-protected-resource{URL(login.url).path}"
         )

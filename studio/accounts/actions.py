@@ -3,7 +3,7 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.models import Group, Permission
-from django.contrib.auth.signals import user_logged_in
+from django.contrib.auth.signals import user_logged_in, user_login_failed
 from django.contrib.auth.tokens import default_token_generator
 from django.db.models import Q
 from django.dispatch import receiver
@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 
 from connectors.audit import log
-from studio.accounts.models import Person
+from studio.accounts.models import Person, SecondFactor
 
 EDITORS = "Connector editors"
 _SET_UP = Q(content_type__app_label__in=["connectors", "agents", "calls"]) | Q(
@@ -50,7 +50,15 @@ def administrator_without_password() -> Person | None:
 
 @receiver(user_logged_in)
 def _record_sign_in(user: Person, **_: Any) -> None:
-    log.record("signed in", user, by=user)
+    needs_code = SecondFactor.objects.filter(person=user).exists()
+    log.record("began signing in" if needs_code else "signed in", user, by=user)
+
+
+@receiver(user_login_failed)
+def _record_failure(credentials: dict[str, Any], **_: Any) -> None:
+    """Only for a name that exists: any other may be a password in the wrong box."""
+    if person := Person.objects.filter(username=credentials.get("username")).first():
+        log.record("failed to sign in", person)
 
 
 def group(name: str) -> Group:

@@ -4,7 +4,7 @@ from typing import Any
 from django import forms
 from django.contrib.auth.forms import AuthenticationForm
 
-from studio.accounts import throttle
+from studio.accounts import identities, throttle
 from studio.accounts.models import Person
 
 
@@ -17,6 +17,12 @@ class SignInForm(AuthenticationForm):
         if self.get_user():
             throttle.forget(name)
         return cleaned
+
+    def confirm_login_allowed(self, user: Any) -> None:
+        """A password would outlast what the provider says. Superusers keep it for an outage."""
+        super().confirm_login_allowed(user)
+        if identities.is_linked(user) and not user.is_superuser:
+            raise forms.ValidationError("Your account now uses single sign-on.")
 
 
 class CodeForm(forms.Form):

@@ -1,22 +1,27 @@
 """Who a person from the OpenID Connect provider is in Studio, and which groups they are in."""
 
 import re
+from datetime import timedelta
 from itertools import count
 from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import Group, Permission
 from django.db import transaction
+from django.utils import timezone
 
 from connectors import text
 from connectors.audit import log
+from connectors.audit.models import Via
 from studio.accounts.models import Identity, Person
 from studio.refusal import Refusal
 
 Claims = dict[str, Any]
+VOUCHED_FOR = timedelta(days=7)
 
 
 @transaction.atomic
+@log.acting(Via.PAGE, lambda: "(the provider)")
 def person_for(claims: Claims, *, link_to: Person | None = None) -> Person:
     """A name is never enough to be taken for someone who is already here."""
     whose = {"issuer": settings.STUDIO_OIDC_ISSUER, "subject": text.excerpt(str(claims["sub"]))}
@@ -29,8 +34,19 @@ def person_for(claims: Claims, *, link_to: Person | None = None) -> Person:
         log.record("changed", person, [f"Single sign-on: linked to {identity}"], by=person)
     if not identity.person.is_active:
         raise Refusal("person_inactive", "You are deactivated here. Ask an administrator.")
+    Identity.objects.filter(pk=identity.pk).update(seen_at=timezone.now())
     _follow_groups(identity.person, claims.get(settings.STUDIO_OIDC_GROUPS_CLAIM))
     return identity.person
+
+
+def is_linked(person: Person) -> bool:
+    return person.identities.filter(issuer=settings.STUDIO_OIDC_ISSUER).exists()
+
+
+def is_overdue(person: Person) -> bool:
+    """Whether it is too long since the provider vouched for them and their groups."""
+    since = timezone.now() - VOUCHED_FOR
+    return person.identities.filter(issuer=settings.STUDIO_OIDC_ISSUER, seen_at__lt=since).exists()
 
 
 def _verified_email(claims: Claims) -> str:
@@ -39,10 +55,7 @@ def _verified_email(claims: Claims) -> str:
 
 def _with_same_address(claims: Claims) -> Person | None:
     same = list(Person.objects.exclude(email="").filter(email__iexact=_verified_email(claims)))
-    is_free = (
-        len(same) == 1
-        and not same[0].identities.filter(issuer=settings.STUDIO_OIDC_ISSUER).exists()
-    )
+    is_free = len(same) == 1 and not is_linked(same[0])
     return same[0] if is_free else None
 
 

@@ -103,6 +103,7 @@ class Identity(models.Model):
     person = models.ForeignKey(Person, models.CASCADE, related_name="identities")
     issuer = models.TextField()
     subject = models.TextField()
+    seen_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         default_permissions = ()

@@ -17,7 +17,8 @@ from django.utils.safestring import mark_safe
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from studio.accounts import second_factor
+from connectors.audit import log
+from studio.accounts import identities, second_factor
 from studio.accounts.forms import CodeForm, PreferencesForm
 from studio.accounts.models import SecondFactor
 from studio.agents.models import Key
@@ -38,7 +39,7 @@ def account(request: HttpRequest) -> HttpResponse:
         "form": form,
         "sends_email": bool(settings.STUDIO_EMAIL_URL),
         "has_provider": bool(settings.STUDIO_OIDC_ISSUER),
-        "is_linked": form.instance.identities.filter(issuer=settings.STUDIO_OIDC_ISSUER).exists(),
+        "is_linked": identities.is_linked(form.instance),
         "factor": SecondFactor.objects.filter(person=request.user.pk).first(),
         "keys": _clients_of(request).select_related("agent", "consent"),
         "mcp_url": f"{settings.STUDIO_URL}/mcp",
@@ -67,6 +68,7 @@ def enter_code(request: HttpRequest) -> HttpResponse:
     form = _code_form(request)
     if form.is_valid():
         _note_passed(request, factor)
+        log.record("signed in", factor.person)
         return redirect(onward)
     return render(request, "accounts/code.html", {"form": form})
 

@@ -8,6 +8,7 @@ from django.db.models import F, QuerySet
 from django.db.models.signals import post_save
 from django.dispatch import receiver
 
+from approvals import grants
 from connectors import revision
 from connectors.actions import find_users, first_tools_found
 from connectors.audit import log
@@ -121,6 +122,19 @@ def _pause_those_over_the_limit(instance: Agent | Plan, **_: Any) -> None:
         except Refusal:
             Deployment.objects.filter(pk=agent.deployment_id or 0).update(paused=True)
             revision.advance()
+
+
+@receiver(post_save, sender=Agent)
+def _shorten_grants(instance: Agent, **_: Any) -> None:
+    grants.shorten_to_limit(instance)
+
+
+@receiver(post_save, sender=Person)
+def _disconnect_clients(instance: Any, created: bool, **_: Any) -> None:
+    """A new password ends sessions, and so also what was connected through them."""
+    if not created and instance._password is not None:
+        for key in Key.objects.filter(person=instance, by_sign_in=True, revoked_at=None):
+            key.revoke()
 
 
 @receiver(first_tools_found)

@@ -10,6 +10,6 @@ class AgentsConfig(AppConfig):
         from studio.agents import actions  # noqa: F401  (has signal receivers)
 
         revision.watch("agents.Agent", "agents.Key", "agents.Plan")
-        track("agents.Agent", ignore=("id", "deployment"))
+        track("agents.Agent", ignore=("id", "deployment"), secret=("callback_url",))
         track("agents.Key", ignore=("digest", "created_at"))
         track("agents.Plan")

@@ -1,7 +1,7 @@
 """Who is calling."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from connectors import revision
 from connectors.revision import Snapshot
@@ -46,7 +46,7 @@ def _toolset(snapshot: Snapshot, agent: Agent, undeployed: bool) -> Toolset:
         if undeployed:
             raise
         raise plans.paused() from None
-    return found
+    return replace(found, by_search=agent.search_tools)
 
 
 def identify(secret: str) -> Caller:

@@ -28,6 +28,7 @@ class AgentForm(forms.ModelForm):
             "approvers",
             "grant_minutes",
             "rate_limit",
+            "search_tools",
             "callback_url",
             "users",
             "user_groups",

@@ -4,24 +4,20 @@ from collections.abc import Container
 from typing import Any
 
 from connectors import failures, policy
-from connectors.guides import subject
 from connectors.models import Discovery
 from connectors.tools import Tool
 from studio.agents.toolset import Toolset
-from studio.calls import reader
+from studio.calls import reader, search
 
 
 def guides(toolset: Toolset) -> list[dict[str, Any]]:
-    """Without the lines about tools that this agent may not use."""
-    withheld = {name for name, entry in toolset.entries.items() if not entry.usable}
+    """With a search, guides come with its results."""
     return [
         {
             "connector": pinned.connector.slug,
             "name": pinned.connector.name,
             "description": pinned.connector.description,
-            "guide": "\n".join(
-                line for line in pinned.version.guide.split("\n") if subject(line) not in withheld
-            ),
+            "guide": "" if toolset.by_search else toolset.guide(pinned),
         }
         for pinned in toolset.connectors
         if pinned.connector.enabled and not pinned.blocked
@@ -67,8 +63,15 @@ def usable(toolset: Toolset) -> dict[str, Tool]:
     return found | {reader.TOOL.name: reader.TOOL} if found else found
 
 
+def listed(toolset: Toolset) -> dict[str, Tool]:
+    found = usable(toolset)
+    return (
+        {t.name: t for t in (search.SEARCH, search.CALL)} if found and toolset.by_search else found
+    )
+
+
 def tools(toolset: Toolset, form: str | None, asking: Container[str] = ()) -> list[dict[str, Any]]:
-    return [_describe(name, tool, form, name in asking) for name, tool in usable(toolset).items()]
+    return [_describe(name, tool, form, name in asking) for name, tool in listed(toolset).items()]
 
 
 def _describe(name: str, tool: Tool, form: str | None, asks: bool) -> dict[str, Any]:

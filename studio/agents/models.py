@@ -63,6 +63,11 @@ class Agent(Requester):
     rate_limit = models.PositiveIntegerField(
         default=default_rate_limit, help_text="Calls a minute for each key. 0 means no limit."
     )
+    search_tools = models.BooleanField(
+        "find tools by search",
+        default=False,
+        help_text="For hundreds of tools: list only one to search them and one to call them.",
+    )
     callback_url = models.CharField(
         "callback URL",
         max_length=2000,

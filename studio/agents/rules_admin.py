@@ -12,7 +12,6 @@ from django.views.decorators.http import require_POST
 
 from approvals import rules
 from approvals.models import Rule
-from connectors import catalog
 from studio.calls import trials
 
 FOR_EVERY_AGENT = "approvals.change_organisation_rules"
@@ -61,8 +60,8 @@ class RuleAdmin(admin.ModelAdmin):
         if "_confirm" in request.POST or obj.then != "allow":
             obj.suspended_for = []
         super().save_model(request, obj, form, change)
-        if not any(map(obj.is_about, catalog.tool_names())):
-            messages.warning(request, f"No connector has a tool that matches {obj.tool}.")
+        for doubt in rules.doubts(obj):
+            messages.warning(request, doubt)
 
     @admin.action(description="Confirm, although asking was turned on", permissions=["change"])
     def confirm(self, request: HttpRequest, chosen: QuerySet[Rule]) -> None:

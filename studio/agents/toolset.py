@@ -5,6 +5,7 @@ from uuid import UUID
 
 from connectors import catalog
 from connectors.catalog import Pinned
+from connectors.guides import subject
 from connectors.revision import Snapshot
 from connectors.tools import Tool
 from studio.agents.models import Attachment, Pin
@@ -37,6 +38,15 @@ class Entry:
 class Toolset:
     connectors: list[Pinned] = field(default_factory=list)
     entries: dict[str, Entry] = field(default_factory=dict)
+    by_search: bool = False  # The agent is given a search instead of the list.
+
+    def guide(self, pinned: Pinned) -> str:
+        """Without the lines about tools that this agent may not use."""
+        lines = (
+            (line, self.entries.get(subject(line) or ""))
+            for line in pinned.version.guide.split("\n")
+        )
+        return "\n".join(line for line, entry in lines if entry is None or entry.usable)
 
     def usable(self) -> list[Entry]:
         return [entry for entry in self.entries.values() if entry.usable]

@@ -4,6 +4,7 @@ from typing import Any, cast
 from uuid import UUID
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from rest_framework.exceptions import NotFound
 from rest_framework.generics import GenericAPIView
 from rest_framework.pagination import CursorPagination
@@ -17,18 +18,21 @@ class Pages(CursorPagination):
     page_size = 100
     ordering = "id"  # Ids are ordered by time.
 
+    def encode_cursor(self, cursor: Any) -> str:
+        self.base_url = settings.STUDIO_URL + self.request.path
+        return super().encode_cursor(cursor)
+
     def decode_cursor(self, request: Any) -> Any:
         cursor = super().decode_cursor(request)
         try:
             if cursor and cursor.position is not None:
-                UUID(str(cursor.position))
-        except ValueError:
+                self.check_position(str(cursor.position))
+        except (ValueError, ValidationError):
             raise NotFound(self.invalid_cursor_message) from None
         return cursor
 
-    def encode_cursor(self, cursor: Any) -> str:
-        self.base_url = settings.STUDIO_URL + self.request.path
-        return super().encode_cursor(cursor)
+    def check_position(self, position: str) -> object:
+        return UUID(position)
 
 
 class BaseView(GenericAPIView):

@@ -3,8 +3,11 @@
 import sys
 from typing import Any
 
+from django.core.exceptions import ValidationError
+from django.db.models import ProtectedError
 from django.http import Http404, HttpRequest, HttpResponse
 from rest_framework import exceptions
+from rest_framework.fields import get_error_detail
 
 from connectors import jsontext, strict
 from connectors.database import is_outage
@@ -35,6 +38,8 @@ HTTP_STATUS = {
         "signin_changed",
         "expired",
         "idempotency_conflict",
+        "in_use",
+        "slug_taken",
         "not_deployed",
         "plan_limit",
     },
@@ -76,14 +81,18 @@ def refusing(answer: HttpResponse, code: str) -> HttpResponse:
 
 
 def handle(error: Exception, context: Any) -> HttpResponse | None:
+    if isinstance(error, ValidationError):
+        error = exceptions.ValidationError(get_error_detail(error))
     if isinstance(error, exceptions.ValidationError):
         problems = [
             f"{strict.spell(place) or 'The body'}: {message}"
             for place, message in strict.flatten(error.detail)
         ]
         error = Refusal("invalid_request", " ".join(problems[:5]))
+    elif isinstance(error, ProtectedError):
+        error = Refusal("in_use", "Something still uses it, so it cannot be deleted.")
     elif isinstance(error, Http404):
-        error = Refusal("not_found", "It no longer exists.")
+        error = Refusal("not_found", "It does not exist.")
     elif isinstance(error, exceptions.APIException):
         error = Refusal(error.default_code, str(error.detail))
     return response(error) if isinstance(error, Refusal) else None

@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 from drf_spectacular.renderers import OpenApiJsonRenderer
 from drf_spectacular.views import SpectacularAPIView
 
@@ -6,7 +6,7 @@ from studio.api import approvals, calls, errors, files, runs, tools
 from studio.manual import server as manual
 from studio.mcp.endpoint import endpoint
 
-version_1 = [
+version_1: list[URLPattern | URLResolver] = [
     path("calls", calls.Calls.as_view()),
     path("calls/<uuid:id>", calls.CallDetail.as_view()),
     path("calls/<uuid:id>/cancel", calls.Cancel.as_view()),
@@ -21,6 +21,7 @@ version_1 = [
     path("approvals/<uuid:id>/deny", approvals.Deny.as_view()),
     path("grants", approvals.Grants.as_view()),
     path("grants/<uuid:id>/revoke", approvals.RevokeGrant.as_view()),
+    path("staff/", include("studio.api.staff.urls")),
     path("schema", SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer])),
 ]
 urlpatterns = [

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import re
 import statistics
 import time
 from collections.abc import Awaitable, Callable
@@ -79,11 +80,12 @@ class Work:
     name: str
     callers: int = 1
     via: str = MODERN  # Or LEGACY, or "REST".
-    tool: str = "echo"  # How its name ends.
+    tool: str = "echo"  # Its name, after any prefix from the gateway.
     arguments: dict[str, Any] = field(default_factory=dict)
     signin: str = "none"
     waiters: int = 0  # Callers that wait for an approval meanwhile.
     rules: int = 0  # Each is about the tool, and has a condition to evaluate.
+    downloads: bool = False  # Fetch the whole of a large result too.
     listed: int = 0  # List that many tools instead of calling one.
     allowed: bool = False  # Time only from a person's Allow until the server has the call.
 
@@ -109,13 +111,19 @@ async def measure(access: Access, work: Work, seconds: float, begin: Callable[[]
     timed: list[float] = []
     failed = 0
 
-    async def keep_going(client: Client) -> None:
+    async def keep_going(client: Client) -> float:
+        """Its own rate, over whole steps."""
         nonlocal failed
-        while time.perf_counter() < start + seconds:
+        while time.perf_counter() < start:
+            failed += await step(client) is None
+        began, done = time.perf_counter(), 0
+        while time.perf_counter() < began + seconds:
             if (took := await step(client)) is None:
                 failed += 1
-            elif time.perf_counter() >= start:
+            else:
                 timed.append(took * 1000)
+                done += 1
+        return done / (time.perf_counter() - began)
 
     connector, no_limit = aiohttp.TCPConnector(limit=0), aiohttp.ClientTimeout()
     async with aiohttp.ClientSession(connector=connector, timeout=no_limit) as http:
@@ -126,8 +134,7 @@ async def measure(access: Access, work: Work, seconds: float, begin: Callable[[]
         waiting = await _start_waiting(http, access, work.waiters)
         start = time.perf_counter() + WARM_UP_SECONDS
         asyncio.get_running_loop().call_later(WARM_UP_SECONDS, begin)
-        await asyncio.gather(*map(keep_going, clients))
-        rate = len(timed) / (time.perf_counter() - start)
+        rate = sum(await asyncio.gather(*map(keep_going, clients)))
         failed += sum(not waiter.cancel() for waiter in waiting)
     cuts = statistics.quantiles(timed, n=100, method="inclusive") if len(timed) > 1 else [0.0] * 99
     return Figures(rate, cuts[49], cuts[98], failed)
@@ -135,16 +142,21 @@ async def measure(access: Access, work: Work, seconds: float, begin: Callable[[]
 
 async def _step(access: Access, work: Work, first: Client) -> Step:
     answer = json.loads(await first.listing())
+    if error := answer.get("error"):
+        raise click.ClickException(f"The tools could not be listed: {str(error)[:300]}")
     names = [tool["name"] for tool in answer.get("result", answer).get("tools", [])]
-    tool = next((name for name in names if name.endswith(work.tool)), "")
+    tool = next((name for name in names if re.split("__|-", name)[-1] == work.tool), "")
     if not (tool or work.listed):
-        raise click.ClickException(f"No tool's name ends in {work.tool}: {str(answer)[:300]}")
+        raise click.ClickException(f"There is no tool named {work.tool}. See --help.")
     approver = Client(first.http, access.mcp_url, access.approver_token, "REST")
 
     async def call(client: Client) -> float | None:
         """It counts only if its own text comes back, so an error cannot pass for speed."""
         began, text = time.perf_counter(), f"<{next(_numbers)}>"
-        result = (await client.call(tool, {**work.arguments, "text": text})).get("result")
+        answer = await client.call(tool, {**work.arguments, "text": text})
+        result = answer.get("result")
+        if work.downloads:
+            result = json.loads(await client.rest("GET", f"calls/{answer['id']}/file"))
         fine = result and not result.get("isError") and text in result["content"][0]["text"]
         return time.perf_counter() - began if fine else None
 
@@ -161,7 +173,14 @@ async def _step(access: Access, work: Work, first: Client) -> Step:
         result = json.loads(await client.rest("GET", f"calls/{asked['id']}?wait=30"))["result"]
         return result and float(result["content"][0]["text"]) - began
 
-    return list_tools if work.listed else allow if work.allowed else call
+    async def search(client: Client) -> float | None:
+        began, query = time.perf_counter(), f"find {next(_numbers) % 50} archived records newest"
+        answer = await client.call(tool, {"query": query})
+        return time.perf_counter() - began if "many-" in str(answer) else None
+
+    if work.listed:
+        return search if work.tool == "search_tools" else list_tools
+    return allow if work.allowed else call
 
 
 async def _start_waiting(
@@ -170,7 +189,7 @@ async def _start_waiting(
     """Half over REST, and half over MCP, where a caller asks again each time its hold ends."""
 
     async def wait(client: Client, text: str) -> None:
-        while "still_waiting" in str(await client.call("bench__clock", {"text": text}, wait=1800)):
+        while "still_waiting" in str(await client.call("own__clock", {"text": text}, wait=1800)):
             pass
 
     waiting = []

@@ -4,6 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import aiohttp
 import click
 import psutil
 import uvloop
@@ -34,6 +35,8 @@ def for_studio(callers: int) -> list[Work]:
         Work("REST read", callers, "REST"),
         Work("REST write", callers, "REST", "write"),
         Work("REST read, one caller", via="REST"),
+        Work("REST 1 MB result, downloaded too", 4, "REST", "big", {"size": 2**20}, downloads=True),
+        Work("MCP search of 2,000 tools", tool="search_tools", listed=2000),
         Work("MCP webhook", callers, tool="hook"),
         Work("From Allow to the server", via="REST", tool="clock", allowed=True),
         Work("MCP list of 2,000 tools", listed=2000),
@@ -51,7 +54,12 @@ def for_studio(callers: int) -> list[Work]:
 def time_gateway(url: str, key: str, works: list[Work], seconds: float) -> None:
     _print_head()
     for work in works:
-        _print_row(Access(url, key), work, seconds, [])
+        try:
+            _print_row(Access(url, key), work, seconds, [])
+        except (aiohttp.ClientError, ValueError) as error:
+            raise click.ClickException(
+                f"{url} does not answer as an MCP endpoint: {error}"
+            ) from None
 
 
 def time_studio(
@@ -99,23 +107,28 @@ def _print_row(access: Access, work: Work, seconds: float, processes: list[psuti
 
 
 def _set_up(it: Stage, work: Work) -> Access:
-    # Only our own server has the other tools and the sign-in provider.
-    is_common = work.tool not in ("clock", "table") and work.signin == "none" and not work.waiters
     server = {
         "slug": "bench",
-        "url": it.upstream if is_common else f"{it.server}/mcp",
+        # Only our own server takes every sign-in.
+        "url": it.upstream if work.signin == "none" else f"{it.server}/mcp",
         "signin": signin.methods(it.server)[work.signin],
-        # Named, because a tool that is new to a connector stays off otherwise.
-        "tools": {"write": {"ask": False}, **({} if is_common else {"clock": {}, "table": {}})},
+        "tools": {"write": {"ask": False}},
     }
+    own = {"slug": "own", "url": f"{it.server}/mcp"}
     webhook = {"slug": "hook", "kind": "webhook", "url": f"{it.server}/webhook", "ask": False}
-    connectors: list[dict[str, Any]] = [server, webhook | {"parameters": [{"name": "text"}]}]
+    connectors: list[dict[str, Any]] = [server, own, webhook | {"parameters": [{"name": "text"}]}]
     connectors += [
         {"slug": f"many-{n}", "url": f"{it.server}/{TOOLS_A_SERVER}/mcp"}
         for n in range(work.listed // TOOLS_A_SERVER)
     ]
     waiting = [f"waiting-{n}" for n in range(WAITING_AGENTS if work.waiters else 0)]
-    agent = {"connectors": [c["slug"] for c in connectors], "rate_limit": 0, "owner": signin.PERSON}
+    agent: dict[str, Any] = {
+        "connectors": [c["slug"] for c in connectors],
+        "rate_limit": 0,
+        "owner": signin.PERSON,
+    }
+    agent["connectors"][1] = {"slug": "own", "tools": ["clock", "table"]}
+    agent["search_tools"] = work.tool == "search_tools"
     agent["rules"] = [
         {
             "tool": "bench__*",

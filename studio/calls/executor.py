@@ -24,7 +24,16 @@ from connectors.invocation import Invocation, Outcome
 from connectors.revision import Snapshot
 from connectors.target import Target
 from studio.agents import callers
-from studio.calls import announcements, files, gate, health, isolation, reader, rows, transitions
+from studio.calls import (
+    announcements,
+    builtins,
+    files,
+    gate,
+    health,
+    isolation,
+    rows,
+    transitions,
+)
 from studio.calls.grouping import Grouper
 from studio.calls.models import Call, Status
 from studio.calls.progress import Relay
@@ -97,12 +106,10 @@ def _running(job: Job, now: datetime) -> rows.Columns:
 def _prepare(snapshot: Snapshot, call: Call) -> Job | None:
     """None if the call has to wait after all, because something was tightened since it was made."""
     caller = callers.recall(snapshot, call.key_id)
-    if call.name == reader.TOOL.name:
-        return Job(
-            call,
-            settings.STUDIO_REQUEST_SECONDS,
-            partial(loop.in_thread, reader.read, caller.key, call, slow=True),
-        )
+    if builtin := builtins.RUNNERS.get(call.name):
+        caller.toolset  # noqa: B018  (refuses an agent that has been paused since)
+        run = partial(loop.in_thread, builtin, caller, call, slow=True)
+        return Job(call, settings.STUDIO_REQUEST_SECONDS, run)
     entry, verdict = gate.judge_again(caller, call)
     if approval := gate.further_approval(call, entry, verdict):
         _ask(call, approval)
@@ -196,7 +203,7 @@ async def _perform(job: Job) -> None:
 async def _result(call: Call, outcome: Outcome) -> dict[str, Any]:
     if outcome.result is None:
         return {}
-    if call.name == reader.TOOL.name:
+    if call.name in builtins.RUNNERS:
         return {"result_json": jsontext.dumps(outcome.result)}
     if outcome.size > settings.STUDIO_MAX_INLINE_CHARACTERS or outcome.whole_body is not None:
         return await loop.heavy(files.columns, call, outcome)  # Storing a file may wait for S3.

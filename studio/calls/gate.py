@@ -15,7 +15,7 @@ from connectors.tools import Tool
 from studio.accounts.models import Person
 from studio.agents.callers import Caller
 from studio.agents.toolset import Entry, Toolset
-from studio.calls import reader, ruling
+from studio.calls import builtins, ruling, search
 from studio.calls.models import Call, Run, Status
 from studio.refusal import Refusal
 
@@ -29,7 +29,7 @@ def judge(
     idempotency_key: str = "",
 ) -> Call:
     """An unsaved call that is queued, waiting or refused. `admission` saves it."""
-    key = caller.key
+    key, (name, arguments) = caller.key, search.unwrap(name, arguments)
     call = Call(
         key=key,
         agent=key.agent,
@@ -46,9 +46,9 @@ def judge(
         call.fingerprint = digest(name, arguments, call.run_id)
     try:
         toolset = caller.toolset
-        if name == reader.TOOL.name:
-            call.connector_name, call.repeatable = reader.SERVER_NAME, True
-            _check_arguments(reader.TOOL, call)
+        if builtin := builtins.TOOLS.get(name):
+            call.connector_name, call.repeatable = builtins.SERVER_NAME, True
+            _check_arguments(builtin, call)
             return call
         entry = _find(toolset, name)
         version = entry.pinned.version
@@ -95,8 +95,8 @@ def further_approval(call: Call, entry: Entry, verdict: Verdict | None) -> Appro
     """An unsaved approval, if the call now needs one that it does not have."""
     if verdict is None or verdict.effect != Effect.ASK:
         return None
-    given = call.approval
-    if given and approvals.satisfies(given, verdict) and given.tool_changed >= entry.changed:
+    given, served = call.approval, entry.pinned.served(call.tool)
+    if given and given.tool_digest == served and approvals.satisfies(given, verdict):
         return None
     return _approval_for(call, entry, verdict)
 
@@ -115,6 +115,7 @@ def _approval_for(call: Call, entry: Entry, verdict: Verdict) -> Approval:
         version_id=call.version_id,
         run_id=call.run_id,
         tool_changed=entry.changed,
+        tool_digest=entry.pinned.served(call.tool),
         requester_id=call.agent_id,
         person_id=call.person_id,
         connector_name=call.connector_name,
@@ -140,7 +141,7 @@ def _find(toolset: Toolset, name: str) -> Entry:
         e.name for e in toolset.usable() if e.pinned.connector.slug == slug or e.tool.name == name
     ]
     close = get_close_matches(name, siblings, n=1, cutoff=0.5)
-    hint = f"Did you mean {close[0]}?" if close else "List the tools to see their names."
+    hint = f"Did you mean {close[0]}?" if close else "List or search the tools to see their names."
     raise Refusal("unknown_tool", f"This agent has no tool named {name}. {hint}")
 
 

@@ -8,11 +8,10 @@ from connectors import results
 from connectors.failures import Failure
 from connectors.invocation import Outcome
 from connectors.tools import Tool
-from studio.agents.models import Key
+from studio.agents.callers import Caller
 from studio.calls import files
 from studio.calls.models import Call
 
-SERVER_NAME = "Studio"
 USUAL_LENGTH, MAX_LENGTH = 8000, 20_000
 MAX_MATCHES, CONTEXT = 20, 150
 TOOL = Tool(
@@ -49,10 +48,10 @@ TOOL = Tool(
 )
 
 
-def read(key: Key, call: Call) -> Outcome:
+def read(caller: Caller, call: Call) -> Outcome:
     arguments = json.loads(call.arguments_json)
     # A call for one person reads only their files, even with a key that reaches everyone's.
-    theirs = Call.objects.reached_by(key).filter(person=call.person_id).files()
+    theirs = Call.objects.reached_by(caller.key).filter(person=call.person_id).files()
     named = re.search(r"-([0-9a-f]{32})\w*\.\w+\Z", arguments["path"], re.ASCII)
     source = named and theirs.filter(pk=named[1]).first()
     try:

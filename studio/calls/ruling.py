@@ -34,7 +34,7 @@ def judge(snapshot: Snapshot, agent: Agent, call: Call, entry: Entry) -> Verdict
         verdict = replace(verdict, effect=Effect.ASK, why=why)
     elif entry.tool.ask and not verdict.effect:
         verdict = BY_SWITCH
-        if not call.approval_id and (grant := _grant(agent, call)):
+        if not call.approval_id and (grant := _grant(snapshot, agent, call)):
             verdict = Verdict(Effect.ALLOW, f"A grant by {grant.granted_by} allows it.")
             call.judged_under = ""
     if not call.approval_id or verdict.effect == Effect.DENY:
@@ -67,10 +67,10 @@ def _person_facts(_: Snapshot, person_id: int | None) -> dict[str, Any]:
     }
 
 
-def _grant(agent: Agent, call: Call) -> Grant | None:
+def _grant(snapshot: Snapshot, agent: Agent, call: Call) -> Grant | None:
     if not agent.grant_minutes:
         return None
-    found = grants.covering(agent, call.name, call.version_id, call.person_id)
+    found = grants.covering(snapshot, agent.pk, call.name, call.version_id, call.person_id)
     run_id = call.run_id
     if not run_id and any(grant.run_id for grant in found):
         # Admission settles which automatic run it joins, and the worker then checks again.

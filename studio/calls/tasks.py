@@ -4,6 +4,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from approvals import actions as approvals
+from approvals import grants
 from approvals.models import Approval
 from connectors import revision
 from connectors.database import write_transaction
@@ -27,6 +28,7 @@ def sweep() -> None:
     """Recover from the rows alone: expire approvals, and pick up calls that were lost."""
     approvals.expire_overdue()
     revision.current().get(_report_obstacles)  # So, once after each change.
+    revision.current().get(grants.revoke_baseless)
     overdue = Call.objects.filter(overdue_at__isnull=False, overdue_at__lte=timezone.now())
     oldest = overdue.defer("arguments_json").order_by("overdue_at")
     while calls := list(oldest[:LARGEST_GROUP]):

@@ -35,6 +35,9 @@ def bench(
 
     Your data is not touched, unless DATABASE_URL is set: then that database gets the benchmark's
     connectors, agents and calls. `--pages` and `--commands` never use it.
+
+    `--url` makes thousands of calls to that endpoint's tools named echo, write, slow and big. Give
+    it a gateway whose only server is `python -m studio.bench.upstream PORT`.
     """
     from studio.bench import chores, run
 

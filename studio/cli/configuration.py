@@ -1,6 +1,7 @@
 """Commands that read and change the set-up."""
 
 from difflib import unified_diff
+from pathlib import Path
 from typing import BinaryIO
 
 import click
@@ -17,7 +18,9 @@ def apply(file: BinaryIO, dry_run: bool) -> None:
     from studio.config import applying, document
 
     try:
-        report = applying.apply(document.read(file.read()), dry_run=dry_run)
+        report = applying.apply(
+            document.read(file.read()), dry_run=dry_run, folder=Path(file.name).parent
+        )
     except document.Invalid as invalid:
         lines = [f"{file.name} was not applied.", *invalid.problems]
         raise click.ClickException("\n  ".join(lines)) from None
@@ -42,11 +45,11 @@ def export() -> None:
 @click.option(
     "--person", metavar="USERNAME", help="Whose account to use, where each has their own."
 )
-@click.option("--accept", is_flag=True, help="Accept the new definitions of changed tools.")
-def refresh(slug: str, person: str | None, accept: bool) -> None:
+@click.option("--accept", metavar="CODE", help="Accept the changes that were shown with this code.")
+def refresh(slug: str, person: str | None, accept: str | None) -> None:
     """Read a server's tools again. Agents get the changes once they are saved."""
     load_studio()
-    from connectors import actions, compare, discovery, signin, tools
+    from connectors import actions, compare, discovery, tools
     from connectors.templatetags import untrusted
     from connectors.vault import store
 
@@ -55,7 +58,7 @@ def refresh(slug: str, person: str | None, accept: bool) -> None:
         raise click.ClickException(
             f"{slug} is a webhook tool, so there is no list of tools to read."
         )
-    if signin.personal_binding(version) and not person:
+    if discovery.needs_account(version) and not person:
         raise click.ClickException(f"Each person signs in to {slug}. Name one with --person.")
     person_id = find("accounts.Person", "username", person).pk if person else None
     with reporting_failures():
@@ -78,29 +81,61 @@ def refresh(slug: str, person: str | None, accept: bool) -> None:
             for line in list(lines)[2:]:
                 if not line.startswith("@@"):
                     click.echo(f"    {untrusted.escaped(line)}")
-    if changed and accept:
+    if changed and accept == tools.code_for(changed):
         saved = actions.accept_changes(version.connector, digests, by=None)
         click.echo(f"Accepted, as {saved}. Agents see the new definitions once they are deployed.")
     elif changed:
-        click.echo("Calls to changed tools ask until you accept them, here with --accept.")
+        advice = (
+            f"Calls to changed tools ask until you accept this: --accept {tools.code_for(changed)}"
+        )
+        if accept:
+            raise click.ClickException(f"That code is not for these changes. {advice}")
+        click.echo(advice)
     elif changes and version.tools:
         click.echo("Agents get these once you save the tool settings, or run studio apply.")
 
 
 @click.command("import")
-@click.argument("file", type=click.File("rb"))
-@click.option("--slug", help="For the copy, in place of the file's own.")
-def import_(file: BinaryIO, slug: str | None) -> None:
-    """Install a connector from a Library file. It never reads the environment."""
+@click.argument("source", metavar="FILE")
+@click.option("--slug", help="For the new connector. That of an OpenAPI one replaces its document.")
+@click.option("--url", help="The API's address, in place of the one in an OpenAPI document.")
+def import_(source: str, slug: str | None, url: str | None) -> None:
+    """Import an mcp.json, a Library file, or an OpenAPI document, which may also be a URL.
+
+    It never reads the environment.
+    """
     load_studio()
+    from django.conf import settings
     from django.core.exceptions import ValidationError
 
-    from connectors import library
+    from connectors import actions, discovery
+    from connectors.importing import creation, files
+    from connectors.templatetags.untrusted import escaped
 
+    given: str | bytes = source
+    if not source.startswith(("https://", "http://")):
+        file = click.File("rb").convert(source, None, click.get_current_context())
+        given = file.read(settings.STUDIO_MAX_UPLOAD_BYTES + 1)
     try:
-        connector = library.install(file.read(library.MAX_BYTES + 1), slug=slug, by=None)
+        done = files.install(given, slug=slug, url=url, by=None)
     except ValidationError as error:
         raise click.ClickException(
-            f"{file.name} was not installed. {' '.join(error.messages)}"
+            escaped(f"Nothing was imported. {' '.join(error.messages)}")
         ) from None
-    click.echo(f"connector {connector.slug}: installed. {library.next_step(connector)}")
+    unknown = [
+        connector.latest
+        for connector in done.connectors
+        if connector.enabled and not (connector.latest.tools or connector.discovery.error_code)
+    ]
+    findings = discovery.look_now(
+        [(version, actions.stored_secrets(version)) for version in unknown]
+    )
+    for version, found in zip(unknown, findings, strict=True):
+        discovery.record_from_command(version, found)
+        version.connector.refresh_from_db()
+        if found.failure:
+            click.echo(f"Warning: {version.connector.slug}: {found.failure.detail}", err=True)
+    for connector in done.connectors:
+        click.echo(f"connector {connector.slug}: imported. {creation.next_step(connector)}")
+    for reason in done.skipped:
+        click.echo(escaped(f"Skipped {reason}"))

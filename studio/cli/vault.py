@@ -11,10 +11,13 @@ def move_secrets() -> None:
     load_studio()
     from django.conf import settings
 
+    from connectors.audit import log
     from connectors.vault import store
 
     with reporting_failures():
-        click.echo(f"Moved {store.move_all()} to the store {settings.STUDIO_SECRET_STORE}.")
+        done = f"Moved {store.move_all()} to the store {settings.STUDIO_SECRET_STORE}."
+    log.record("moved", "the secrets", [done])
+    click.echo(done)
 
 
 @click.command()

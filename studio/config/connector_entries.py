@@ -1,12 +1,31 @@
 """Applying one entry under `connectors`."""
 
-from connectors import actions, discovery, tools
+from pathlib import Path
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from connectors import actions, datafile, discovery, tools
 from connectors import entry as entries
 from connectors.discovery import Found
 from connectors.entry import Entry
-from connectors.models import Connector, Version
+from connectors.models import STORED, Connector, Version
 from connectors.signin.base import Secrets
 from studio.config.entries import Report, must_exist, update
+
+
+def keep_document(entry: Any, folder: Path) -> None:
+    """If the entry names a file as its OpenAPI document, store that, and name the copy instead."""
+    source = entry.get("document") if isinstance(entry, dict) else None
+    if not isinstance(source, str) or source.startswith(("https://", "http://", STORED)):
+        return
+    from connectors.openapi import document, sources  # Its library is large.
+
+    try:
+        content = (folder / source).read_bytes()
+    except OSError as error:
+        raise ValidationError(f"{source} cannot be read: {error.strerror}.") from None
+    entry["document"] = sources.keep(document.check(datafile.read(content)))
 
 
 def propose(entry: Entry, connector: Connector | None) -> tuple[Version, Secrets]:
@@ -15,7 +34,7 @@ def propose(entry: Entry, connector: Connector | None) -> tuple[Version, Secrets
     return proposed, actions.complete_secrets(proposed, entered)
 
 
-def apply(entry: Entry, asked: Version, found: Found, report: Report) -> None:
+def apply(entry: Entry, asked: Version, found: Found, report: Report, *, by: Any = None) -> None:
     """`asked` is the earlier proposal, to which `found` is the server's answer."""
     slug = entry["slug"]
     existing = Connector.objects.filter(slug=slug).first()
@@ -30,8 +49,11 @@ def apply(entry: Entry, asked: Version, found: Found, report: Report) -> None:
         n: proposed.presets.get(n, {}) | dict(s) for n, s in named.items()
     }
     changed = tools.changed(proposed.tools, found.listing)
-    # Whoever gives a new address means that server's tools. Otherwise a change needs a review.
-    has_moved = connector.current is not None and connector.latest.url != proposed.url
+    # Whoever gives a new address or document means its tools. Otherwise a change needs a review.
+    has_moved = (was := connector.current) and (was.url, was.document) != (
+        proposed.url,
+        proposed.document,
+    )
     merged = tools.merge(
         proposed.tools,
         found.listing,
@@ -41,8 +63,10 @@ def apply(entry: Entry, asked: Version, found: Found, report: Report) -> None:
     )
     must_exist(named, merged, "tools")
     proposed = proposed.propose(merged, presets={} if merged else choices)
-    version = actions.save_version(proposed, secrets, by=None, note="From a file")
-    if found.listing is not None or found.failure:
+    version = actions.save_version(
+        proposed, secrets, by=by, note="Through the API" if by else "From a file"
+    )
+    if not by and (found.listing is not None or found.failure):  # The API asks no server.
         discovery.record_from_command(proposed, found)
 
     if version:
@@ -61,7 +85,7 @@ def _warnings(found: Found, merged: list[tools.Tool]) -> list[str]:
     if changed := tools.changed(merged, found.listing):
         warnings.append(
             f"the server changed {', '.join(changed)}, so calls ask until you accept that, "
-            "on the connector's page or with studio refresh --accept"
+            "on the connector's page or with studio refresh"
         )
     if held := [tool.name for tool in merged if tool.held and not tool.gone]:
         warnings.append(f"new tools stay off until named: {', '.join(held)}")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from typing import Any
 
 from django.db import models
 from rest_framework.exceptions import ValidationError
@@ -35,3 +36,9 @@ def update(row: models.Model, entry: Entry, *keys: str) -> bool:
         setattr(row, key, value)
     row.save(update_fields=changed)
     return bool(changed)
+
+
+def link(links: Any, wanted: Iterable[Any]) -> bool:
+    changed = set(wanted) != set(links.all())
+    links.set(wanted)
+    return changed

@@ -13,6 +13,10 @@ from studio.accounts.models import Person
 from studio.agents.models import Agent, Plan
 from studio.config.rule_entries import describe
 
+AGENTS = Agent.objects.select_related("owner", "plan").prefetch_related(
+    "approvers", "users", "user_groups", "rules__group", "attachments__connector"
+)
+
 
 class Reference(str):
     """Text that is meant to be expanded. In all other text, ${ is escaped."""
@@ -30,9 +34,6 @@ class Dumper(yaml.SafeDumper):
 
 def export() -> str:
     variables = {"WEBHOOK_SECRET"}
-    agents = Agent.objects.select_related("owner", "plan").prefetch_related(
-        "approvers", "users", "user_groups", "rules__group", "attachments__connector"
-    )
     file: dict[str, Any] = {
         "people": [
             {
@@ -48,7 +49,7 @@ def export() -> str:
             _connector(connector, variables)
             for connector in Connector.objects.select_related("current").order_by("slug")
         ],
-        "agents": [_agent(agent) for agent in agents.order_by("slug")],
+        "agents": [describe_agent(agent) for agent in AGENTS.order_by("slug")],
     }
     file["organisation"] = {"rules": list(map(describe, Rule.objects.filter(requester=None)))}
     if signing.exists():
@@ -71,7 +72,7 @@ def _names(groups: Any) -> list[str]:
     return sorted(group.name for group in groups.all())
 
 
-def _agent(agent: Agent) -> dict[str, Any]:
+def describe_agent(agent: Agent) -> dict[str, Any]:
     attachments = sorted(agent.attachments.all(), key=lambda attachment: attachment.connector.slug)
     return {
         "slug": agent.slug,
@@ -82,6 +83,7 @@ def _agent(agent: Agent) -> dict[str, Any]:
         "approvers": [person.username for person in agent.approvers.all()],
         "rate_limit": agent.rate_limit,
         "grant_minutes": agent.grant_minutes,
+        "search_tools": agent.search_tools,
         "callback_url": agent.callback_url,
         "users": [person.username for person in agent.users.all()],
         "user_groups": _names(agent.user_groups),

@@ -43,6 +43,7 @@ class AgentEntry(StrictSerializer):
     grant_minutes = serializers.IntegerField(
         required=False, min_value=0, max_value=MAX_GRANT_MINUTES
     )
+    search_tools = serializers.BooleanField(required=False)
     callback_url = serializers.CharField(
         required=False, allow_blank=True, max_length=2000, validators=[validate_url]
     )
@@ -58,7 +59,7 @@ class AgentEntry(StrictSerializer):
 class PlanEntry(StrictSerializer):
     slug = serializers.CharField(max_length=40, validators=[validate_slug])
     name = serializers.CharField(required=False, max_length=100)
-    max_tools = serializers.IntegerField(min_value=0, max_value=2**31 - 1)
+    max_tools = serializers.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
 
 
 class OrganisationEntry(StrictSerializer):

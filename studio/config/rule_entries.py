@@ -7,8 +7,8 @@ from django.core.exceptions import ValidationError
 from rest_framework import serializers
 from rest_framework.fields import get_error_detail
 
+from approvals import rules
 from approvals.models import Requester, Rule
-from connectors import catalog
 from connectors.entry import Entry
 from connectors.strict import StrictSerializer
 from studio.config.entries import Report
@@ -26,7 +26,7 @@ class RuleEntry(StrictSerializer, serializers.ModelSerializer):
 def apply(owner: Requester | None, entries: list[Entry], label: str, report: Report) -> bool:
     """Make these the owner's rules. One that is unchanged keeps its number and any suspension."""
     old = list(Rule.objects.filter(requester=owner).select_related("group"))
-    names, changed = catalog.tool_names(), False
+    suspended, changed = {name for rule in old for name in rule.suspended_for}, False
     for index, entry in enumerate(entries):
         try:
             rule = _unsaved(owner, entry)
@@ -35,6 +35,8 @@ def apply(owner: Requester | None, entries: list[Entry], label: str, report: Rep
         if same := next((each for each in old if describe(each) == describe(rule)), None):
             old.remove(rule := same)
         else:
+            if rule.then == "allow":  # Rewording a rule does not confirm it.
+                rule.suspended_for = sorted(filter(rule.is_about, suspended))
             rule.save()
             changed = True
         if rule.suspended_for:
@@ -42,8 +44,7 @@ def apply(owner: Requester | None, entries: list[Entry], label: str, report: Rep
             report.warnings.append(
                 f"{label}: {rule} is suspended for {tools}. Confirm it in the admin."
             )
-        if not any(map(rule.is_about, names)):
-            report.warnings.append(f"{label}: no connector has a tool that matches {rule.tool}")
+        report.warnings += [f"{label}: {doubt}" for doubt in rules.doubts(rule)]
     for rule in old:
         rule.delete()
     return changed or bool(old)

@@ -1,19 +1,16 @@
-"""The manual, cut at its headings, with ranked search from SQLite's FTS5."""
+"""The manual, cut at its headings."""
 
 import re
-import sqlite3
-import threading
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from django.utils.text import slugify
 
-_searching = threading.Lock()
-# Nearly every question has these, and a short section that repeats them would rank first.
-COMMON = re.compile(
-    "an?|and|are|can|do|does|for|how|i|in|is|it|my|of|on|the|to|what|when|where|which|who|why"
-)
+from connectors import text
+from studio.fulltext import Index
+
+EXCERPT_LENGTH = 300
 
 
 @dataclass(frozen=True)
@@ -41,21 +38,17 @@ def by_id() -> dict[str, Section]:
 
 
 def search(query: str, limit: int = 5) -> list[dict[str, str]]:
-    words = [word for word in re.findall(r"\w+", query.lower()) if not COMMON.fullmatch(word)][:50]
-    with _searching:
-        found = _index().execute(
-            "SELECT id, title, snippet(manual, 2, '', '', '…', 40) FROM manual "
-            "WHERE manual MATCH ? ORDER BY bm25(manual, 0, 5, 1) LIMIT ?",
-            [" OR ".join(f'"{word}"' for word in words) or '""', limit],
-        )
-        return [dict(zip(("id", "title", "excerpt"), row, strict=True)) for row in found]
+    sections = list(by_id().values())
+    return [
+        {
+            "id": s.id,
+            "title": s.title,
+            "excerpt": text.excerpt(s.text.partition("\n")[2].strip(), EXCERPT_LENGTH),
+        }
+        for s in map(sections.__getitem__, _index().search(query, limit))
+    ]
 
 
 @cache
-def _index() -> sqlite3.Connection:
-    index = sqlite3.connect(":memory:", check_same_thread=False)
-    index.execute(
-        "CREATE VIRTUAL TABLE manual USING fts5(id UNINDEXED, title, text, tokenize=porter)"
-    )
-    index.executemany("INSERT INTO manual VALUES (:id, :title, :text)", map(vars, by_id().values()))
-    return index
+def _index() -> Index:
+    return Index((section.title, section.text) for section in by_id().values())

@@ -23,7 +23,7 @@ from connectors.database import write_transaction
 from connectors.invocation import Progress
 from studio.agents.callers import Caller
 from studio.api.handler import Later
-from studio.calls import actions, gate, rows, waiting
+from studio.calls import actions, gate, rows, search, waiting
 from studio.calls.grouping import Grouper
 from studio.calls.models import Call, Run
 from studio.calls.waiting import Patience
@@ -38,14 +38,15 @@ def call_tool(caller: Caller, request: Request) -> HttpResponse:
     name, arguments = request.params.get("name"), request.params.get("arguments")
     if not isinstance(name, str) or not isinstance(arguments, dict | None):
         raise protocol.invalid_params("A call needs a tool's name, and its arguments as an object.")
-    if name == answers.WAITER.name:
-        return _wait_further(caller, request, arguments or {})
     with suppress(Refusal):  # The gate refuses it too, and records that.
         _check_parameter_headers(caller, request, name, arguments or {})
+    name, arguments = search.unwrap(name, arguments or {})
+    if name == answers.WAITER.name:
+        return _wait_further(caller, request, arguments)
 
     run = _named_run(caller, request)
-    call = gate.judge(caller, name, arguments or {}, run=run)
-    call.joins = gate.digest(caller.key.pk, run and run.pk, name, arguments or {})
+    call = gate.judge(caller, name, arguments, run=run)
+    call.joins = gate.digest(caller.key.pk, run and run.pk, name, arguments)
     call.held_for = _request_digest(caller, request, request.id)
     call.wants_progress = _progress_token(request) is not None
     traceparent = request.meta.get("traceparent") or request.http.META.get("HTTP_TRACEPARENT")

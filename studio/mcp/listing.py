@@ -30,7 +30,7 @@ def list_tools(caller: Caller, request: Request) -> HttpResponse:
 
 
 def _rendered(_: Snapshot, toolset: Toolset, modern: bool) -> jsontext.Raw:
-    if tools := listing.usable(toolset):
+    if (tools := listing.listed(toolset)) and not toolset.by_search:
         tools[answers.WAITER.name] = answers.WAITER
     return jsontext.Raw(
         jsontext.dumps([_describe(name, tool, modern) for name, tool in tools.items()])

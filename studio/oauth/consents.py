@@ -10,6 +10,7 @@ from django.utils import timezone
 from connectors.audit import log
 from connectors.audit.models import Via
 from connectors.database import write_transaction
+from studio.accounts import identities
 from studio.accounts.models import Person
 from studio.agents.models import Agent, Key
 from studio.oauth.models import Consent
@@ -64,10 +65,23 @@ def refresh(token: str) -> Tokens | None:
         return _renew(consent) if consent else None
 
 
+def notice_reuse(token: str) -> None:
+    """Just after a refresh it is a client's own race. Later, one of two holders stole it."""
+    long_spent = {
+        "spent_digest": Key.digest_of(token),
+        "renewed_at__lt": timezone.now() - CODE_LIFE,
+    }
+    if consent := Consent.objects.filter(**long_spent).first():
+        withdraw(consent)
+
+
 def _renew(consent: Consent) -> Tokens | None:
     assert consent.key
     if not Agent.objects.usable_by(consent.person_id).filter(pk=consent.agent_id).exists():
         return None
+    if identities.is_overdue(consent.person):
+        return None
+    consent.spent_digest = consent.refresh_digest
     token = f"csr_{secrets.token_hex(32)}"
     consent.refresh_digest, consent.renewed_at = Key.digest_of(token), timezone.now()
     consent.save()

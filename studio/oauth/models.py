@@ -16,6 +16,7 @@ class Consent(models.Model):
     # Made when the code is redeemed. Access tokens stand for it, so revoking it ends them all.
     key = models.OneToOneField(Key, models.CASCADE, null=True, related_name="consent")
     refresh_digest = models.CharField(max_length=64, db_index=True, blank=True)
+    spent_digest = models.CharField(max_length=64, db_index=True, blank=True)  # The one before.
     renewed_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

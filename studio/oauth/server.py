@@ -3,7 +3,7 @@
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from django.conf import settings
 from django.core import signing
@@ -18,6 +18,8 @@ from mcp.server.auth.routes import cors_middleware
 from mcp.server.auth.settings import ClientRegistrationOptions
 from mcp.server.transport_security import RequestBodyLimitMiddleware
 from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, Router
 
 from connectors import loop
@@ -65,6 +67,8 @@ class Provider(sdk.OAuthAuthorizationServerProvider[Any, Any, Any]):
 
     async def load_refresh_token(self, client: Any, refresh_token: str) -> Any:
         consent = await loop.in_thread(consents.with_refresh_token(refresh_token).first)
+        if consent is None:
+            await loop.in_thread(consents.notice_reuse, refresh_token)
         return consent and Held(
             token=refresh_token, consent=consent, **_facts(consent, consents.REFRESH_LIFE)
         )
@@ -111,6 +115,18 @@ def _answer(tokens: consents.Tokens | None) -> OAuthToken:
     return OAuthToken(access_token=tokens[0], refresh_token=tokens[1], expires_in=ACCESS_SECONDS)
 
 
+async def _authorize(request: Request) -> Response:
+    """Anyone can register a site, so an error is shown here rather than sent there."""
+    response = await AuthorizationHandler(Provider(reads_documents=True)).handle(request)
+    target = response.headers.get("location", "")
+    if target.startswith("https:") and not target.startswith(
+        f"{settings.STUDIO_URL}/oauth/consent/"
+    ):
+        said = dict(parse_qsl(urlsplit(target).query))
+        return JSONResponse({key: said.get(key) for key in ("error", "error_description")}, 400)
+    return response
+
+
 def _open_to_pages(name: str, handler: Any) -> Route:
     return Route(
         f"/oauth/{name}", cors_middleware(handler.handle, ["POST"]), methods=["POST", "OPTIONS"]
@@ -120,7 +136,7 @@ def _open_to_pages(name: str, handler: Any) -> Route:
 _provider = Provider(reads_documents=False)
 _authenticator = ClientAuthenticator(_provider)
 ROUTES = [
-    Route("/oauth/authorize", AuthorizationHandler(Provider(reads_documents=True)).handle),
+    Route("/oauth/authorize", _authorize),
     _open_to_pages(
         "register", RegistrationHandler(_provider, ClientRegistrationOptions(enabled=True))
     ),

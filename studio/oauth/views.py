@@ -11,7 +11,7 @@ from django.core import signing
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_http_methods
 from mcp.server.auth.provider import construct_redirect_uri
 
 from studio.agents.models import Agent
@@ -19,7 +19,7 @@ from studio.oauth import clients, consents
 
 SALT = "studio.oauth.request"
 REQUEST_SECONDS = 30 * 60
-PUBLIC = {"Access-Control-Allow-Origin": "*"}
+PUBLIC = {"Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "*"}
 
 
 def origin(request: HttpRequest) -> str:
@@ -36,13 +36,13 @@ def challenge(request: HttpRequest) -> str:
     return f'Bearer resource_metadata="{origin(request)}/.well-known/oauth-protected-resource/mcp"'
 
 
-@require_safe
+@require_http_methods(["GET", "HEAD", "OPTIONS"])
 def resource(request: HttpRequest) -> JsonResponse:
     about = {"resource": f"{origin(request)}/mcp", "resource_name": "Connector Studio"}
     return JsonResponse(about | {"authorization_servers": [settings.STUDIO_URL]}, headers=PUBLIC)
 
 
-@require_safe
+@require_http_methods(["GET", "HEAD", "OPTIONS"])
 def authorization_server(request: HttpRequest) -> JsonResponse:
     url, methods = settings.STUDIO_URL, ["none", "client_secret_post", "client_secret_basic"]
     about = {

@@ -44,11 +44,18 @@ def test_a_grant_for_a_run_covers_only_that_run(world, is_named):
     "end",
     [
         lambda world, made: Grant.objects.filter(pk=made.pk).update(expires_at=timezone.now()),
-        lambda world, made: world.deploy(grant_minutes=0),
+        lambda world, made: [world.deploy(grant_minutes=n) for n in (0, 60)],
+        lambda world, made: world.deploy(approvers=[]),
         lambda world, made: world.rules({"then": "ask"}),
         lambda world, made: (world.change(timeout=9), world.deploy()),
     ],
-    ids=["expired", "no longer permitted", "a rule asks", "another version"],
+    ids=[
+        "expired",
+        "no longer permitted",
+        "its maker cannot decide",
+        "a rule asks",
+        "another version",
+    ],
 )
 def test_what_ends_a_grant(world, end):
     end(world, grant(world, 60))

@@ -152,7 +152,10 @@ def test_a_new_rule_binds_calls_that_are_already_waiting(world):
 def test_turning_asking_on_suspends_an_allow_rule_until_it_is_confirmed(world):
     world.rules({"tool": "*", "then": "allow"})
     world.change(tools={"read": {"ask": True}})
-    assert "suspended" in world.rules({"tool": "*", "then": "allow"}).warnings[0]
+    for reason in ("", "Reworded"):
+        assert (
+            "suspended" in world.rules({"tool": "*", "then": "allow", "reason": reason}).warnings[0]
+        )
     assert [world.status("read"), world.status("write")] == ["waiting", "succeeded"]
     rules.confirm(Rule.objects.get(requester=world.agent))
     assert world.status("read") == "succeeded"
@@ -181,7 +184,7 @@ def test_a_rule_is_checked_on_saving(world, rule, message):
 def test_rules_come_back_from_an_export_and_a_misspelt_tool_is_pointed_out(world):
     asking = {"when": LARGE, "then": "ask", "group": new_group().name, "approvers": 2}
     assert (
-        "no connector has a tool"
+        "No connector has a tool"
         in world.rules(asking, {"tool": "wirte", "then": "deny"}).warnings[-1]
     )
     exported = document.read(exporting.export().replace("${", "$${").encode())
@@ -196,6 +199,13 @@ def test_rules_come_back_from_an_export_and_a_misspelt_tool_is_pointed_out(world
         "approvers": "2",
     }
     assert apply_document(exported).changes == []
+
+
+def test_a_rule_that_too_few_people_could_satisfy_is_pointed_out(world):
+    report = world.rules(
+        {"then": "ask", "approvers": 2}, {"then": "ask", "group": new_group().name}
+    )
+    assert [warning[-6:] for warning in report.warnings] == ["has 1.", "has 0."]
 
 
 def test_only_permitted_staff_touch_the_organisations_rules(world, staff):

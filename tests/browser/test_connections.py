@@ -162,8 +162,11 @@ def test_publish_download_install_and_add_a_credential(visit, look, staff, host)
     with page.expect_download() as download:
         page.get_by_role("link", name="Download").click()
     assert json.loads(download.value.path().read_text())["connector"]["name"] == name
-    page.get_by_label("Library file").set_input_files(download.value.path())
-    page.get_by_role("button", name="Install the file").click()
+    page.get_by_role("link", name="Import it").click()
+    page.wait_for_load_state()
+    page.get_by_label("File").set_input_files(download.value.path())
+    page.get_by_role("button", name="Import").click()
+    page.locator("#imported a").click()
     expect(page.get_by_text("Needs a credential.", exact=True)).to_be_visible()
     look(page, "needs-credential")
     page.get_by_role("link", name="Add credential").click()

@@ -4,6 +4,7 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from connectors import actions, library
+from connectors.importing import files
 from connectors.models import Connector
 from connectors.signin import aws_iam
 from tests.connectors.test_transport import outcome
@@ -16,7 +17,9 @@ from tests.support.world import apply
 def test_a_copy_has_the_set_up_and_none_of_the_secrets(studio, host, aws, name):
     it = Case(name, host, aws, kind="webhook")
     original = it.world.connector
-    copy = library.install(library.publish(original.latest, by=None).document.encode(), by=None)
+    [copy] = files.install(
+        library.publish(original.latest, by=None).document.encode(), by=None
+    ).connectors
     assert (copy.slug, copy.latest.endpoint()) == (f"{original.slug}-2", original.latest.endpoint())
     assert aws_iam.external_id(copy.pk) != aws_iam.external_id(original.pk)
     needs = name in ("headers", "query", "client_credentials", "registered_app", "microsoft")
@@ -37,7 +40,7 @@ def test_a_file_installs_in_another_deployment_without_reading_its_environment(w
         library.publish(world.connector.latest, by=None).document, "utf-16"
     )
     elsewhere = apart(tmp_path, PRICE="from the environment")
-    assert "installed" in command("import", file, "--slug", "ours", **elsewhere).stdout
+    assert "imported" in command("import", file, "--slug", "ours", **elsewhere).stdout
     command("refresh", "ours", **elsewhere)
     exported = command("export", **elsewhere).stdout
     assert "Costs $${PRICE}" in exported and "write:\n      enabled: false" in exported
@@ -53,10 +56,10 @@ def file_with(**connector):
     ("content", "says"),
     [
         ("{", "not valid JSON"),
-        ('{"connectors": []}', "not a file from a Library"),
+        ('{"connectors": []}', "use studio apply"),
         (file_with().replace(": 1", ": 2"), "newer release"),
-        (file_with(url="file:///etc/passwd"), "connector.url"),
-        (file_with(name="\ud800"), "connector.name"),
+        (file_with(url="file:///etc/passwd"), "url: "),
+        (file_with(name="\ud800"), "name: "),
         (
             file_with(signin={"method": "query", "credentials": [{"key": "k", "value": "v"}]}),
             "holds a secret",
@@ -66,5 +69,5 @@ def file_with(**connector):
 def test_a_bad_file_installs_nothing(content, says):
     before = Connector.objects.count()
     with pytest.raises(ValidationError, match=says):
-        library.install(content.encode(), by=None)
+        files.install(content.encode(), by=None)
     assert Connector.objects.count() == before

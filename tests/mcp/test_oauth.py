@@ -1,15 +1,20 @@
 import base64
 import hashlib
 import time
+from datetime import timedelta
 from urllib.parse import parse_qs, urlsplit
 
 import httpx2
 import pytest
 from aiohttp import web
 from django.conf import settings
+from django.test import Client
+from django.utils import timezone
 
+from studio.accounts import identities
 from studio.agents import callers
 from studio.agents.models import Key
+from studio.oauth.models import Consent
 from studio.refusal import Refusal
 from tests.support.mcp import Mcp
 from tests.support.receiver import Receiver
@@ -101,7 +106,9 @@ def test_a_refresh_token_works_once_and_an_access_token_for_an_hour(world, monke
         callers.identify(second["access_token"])
 
 
-@pytest.mark.parametrize("how", ["left the group", "disconnected", "revoked by the client"])
+@pytest.mark.parametrize(
+    "how", ["left the group", "disconnected", "new password", "stolen", "revoked by the client"]
+)
 def test_what_ends_a_sign_in_at_once(world, how):
     desktop = Desktop(world)
     tokens = desktop.sign_in()
@@ -112,6 +119,15 @@ def test_what_ends_a_sign_in_at_once(world, how):
         desktop.browser.post(
             f"/account/clients/{Key.objects.get(person=desktop.person).pk}/disconnect/"
         )
+    elif how == "new password":
+        desktop.person.set_password("another phrase")
+        desktop.person.save()
+    elif how == "stolen":
+        spent, tokens = tokens, desktop.refresh(tokens)
+        Consent.objects.filter(person=desktop.person).update(
+            renewed_at=timezone.now() - timedelta(hours=1)
+        )
+        desktop.refresh(spent)
     else:
         post("revoke", data={"token": tokens["access_token"], **desktop.who})
     assert (status(tokens), desktop.refresh(tokens)["error"]) == (401, "invalid_grant")
@@ -133,6 +149,25 @@ def test_a_code_goes_only_where_the_client_registered(world):
     uris = ["javascript:alert(1)", "http://example.com/", "cursor://app/back", "https://a.test/"]
     statuses = [post("register", json={"redirect_uris": [uri]}).status_code for uri in uris]
     assert statuses == [400, 400, 201, 201]
+
+
+def test_an_error_is_not_sent_to_a_site_that_anyone_registered(world):
+    desktop = Desktop(world, redirect_uris=["https://elsewhere.test/"])
+    refused = desktop.authorize(redirect_uri="https://elsewhere.test/", response_type="token")
+    assert (refused.status_code, refused.json()["error"]) == (400, "unsupported_response_type")
+
+
+def test_someone_from_the_provider_must_go_through_it_again(world):
+    desktop = Desktop(world)
+    desktop.person.set_password("the right phrase")
+    desktop.person.save()
+    desktop.browser.force_login(desktop.person)
+    identities.person_for({"sub": desktop.person.username}, link_to=desktop.person)
+    typed = {"username": desktop.person.username, "password": "the right phrase"}
+    assert "uses single sign-on" in Client().post("/login/", typed).text
+    tokens = desktop.refresh(desktop.sign_in())
+    desktop.person.identities.update(seen_at=timezone.now() - timedelta(days=8))
+    assert desktop.refresh(tokens)["error"] == "invalid_grant"
 
 
 def test_a_client_can_be_known_by_a_document_at_its_id(world, host):

@@ -36,6 +36,7 @@ RULES = {
     r"mcp|api/v1/(tools|calls|runs)": {"agent"},
     r"api/v1/(calls/ID(/cancel|/file)?|runs/ID(/trace|/files)?)": set(),
     r"api/v1/(approvals|grants)": {"token"},
+    r"api/v1/staff/.*": set(),  # For staff's own tokens; see test_staff_api.
     r"api/v1/approvals/ID/(allow|deny)": set(),
     r"inbox/(changes/|history/)?|runs/|connections/(callback/(ID/)?)?": SIGNED_IN,
     r"inbox/ID/(decide/)?": {"Approvers"},
@@ -49,7 +50,7 @@ RULES = {
     rf"{NETWORK}({READING}|/export/ID/)": {"Auditors"},
     rf"({SET_UP}|{RECORDS}){READING}|{RECORDS}/recent/ID/": READERS,
     rf"{SET_UP}/(ID/(versions|download)|tools/ID)/": READERS,
-    rf"{SET_UP}({WRITING}|/install/|/try/|/ID/(keys|rollback|switch)/)": EDITORS,
+    rf"{SET_UP}({WRITING}|/install/|/import/|/try/|/ID/(keys|rollback|switch)/)": EDITORS,
     rf"{SET_UP}/(ID/)?(role|test|test/ID|guide/ID)/": EDITORS,
 }
 
@@ -83,6 +84,7 @@ def visitor(kind, world):
 def test_the_api_opens_only_for_those_it_is_for(world, kind):
     call, browser = world.waiting_call(), visitor(kind, world)
     ids = {"calls": call["id"], "runs": call["run"], "approvals": call["approval"]["id"]}
+    ids |= {"connectors": world.slug, "agents": world.agent_slug, "versions": 1, "keys": 1}
     credentials = {
         "Authorization": browser.defaults.get("HTTP_AUTHORIZATION", ""),
         "Cookie": "; ".join(f"{c.key}={c.value}" for c in browser.cookies.values()),

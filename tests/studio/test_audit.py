@@ -10,7 +10,7 @@ from connectors.audit import log
 from connectors.audit.models import Entry
 from tests.support.processes import command
 from tests.support.signin import browser_of
-from tests.support.world import new_person, unique
+from tests.support.world import new_group, new_person, unique
 
 
 @pytest.fixture
@@ -54,7 +54,11 @@ def test_pages_the_api_and_commands_are_recorded_alike(world, administrator):
     decided = last(subject_id=call["approval"]["id"])
     assert decided == (world.approver.username, "api", "denied", "Agent: Help desk\nNote: No")
 
-    world.deploy(approvers=[])
+    world.change(url=f"{world.server.url}?key=canary-url")
+    new_group(administrator).delete()
+    assert f"among the groups of: {name}" in last(kind="group")[3]
+    world.deploy(callback_url="https://agent.test/canary-path")
+    world.deploy(approvers=[], callback_url="https://agent.test/canary-path")
     assert last(kind="agent", action="changed")[3] == f"approvers: removed {world.approver}"
     administrator.set_password("canary-password")
     administrator.save()

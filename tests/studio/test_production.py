@@ -22,7 +22,7 @@ from tests.support import services, story
 from tests.support.ports import EXEMPT, eventually, free_port
 from tests.support.processes import Process, apart, command
 from tests.support.upstream import text
-from tests.support.world import Api, error_of, unique
+from tests.support.world import Api, as_person, error_of, unique
 
 MANAGE = [sys.executable, str(Path(__file__).parents[2] / "manage.py")]
 
@@ -151,12 +151,16 @@ def test_processes_with_no_folder_in_common_share_files_through_s3(tmp_path, ser
         assert s3.list_objects_v2(Bucket=bucket, Prefix="studio/runs/")["KeyCount"] == 1
 
 
-@pytest.mark.parametrize("who", ["api", "decider"])
-def test_generated_requests_cause_no_server_error(world, tmp_path, who):
+@pytest.mark.parametrize("who", ["api", "decider", "staff"])
+def test_generated_requests_cause_no_server_error(world, tmp_path, staff, who):
     world.waiting_call()
-    api = getattr(world, who)
+    api = as_person(staff) if who == "staff" else getattr(world, who)
     options = ["-c", "not_a_server_error", "-n", "20", "--seed", "1", "--url", api.url]
     options += ["-H", f"Authorization: Bearer {api.secret}"]
+    options += ["--include-tag" if who == "staff" else "--exclude-tag", "staff"]
+    if who == "staff":  # Studio would dial the addresses that it makes up for new connectors.
+        options += ["--exclude-operation-id", "create_connectors", "--phases", "fuzzing"]
+        options += ["--exclude-method", "PATCH", "--exclude-method", "DELETE"]
     program = Path(sys.executable).with_name("schemathesis")
     done = subprocess.run(
         [program, "run", f"{api.url}/api/v1/schema", *options],

@@ -51,7 +51,16 @@ form.addEventListener("click", ({ target }) => {
 });
 form.addEventListener("input", ({ target }) => {
   if (target.name === "read_only") form.elements.ask.checked = !target.checked;
+  if (target.id === "find-tool") {
+    const words = target.value.toLowerCase().split(/\s+/);
+    for (const row of form.querySelectorAll(".tools tbody tr")) {
+      row.hidden = !words.every((word) => row.textContent.toLowerCase().includes(word));
+    }
+  }
   update();
+});
+form.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && event.target.id === "find-tool") event.preventDefault(); // It would save.
 });
 form.addEventListener("htmx:afterRequest", () => {
   update();

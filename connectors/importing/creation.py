@@ -1,0 +1,89 @@
+"""Making a new connector from an entry, for whichever kind of file it came from."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils.text import slugify
+from rest_framework.exceptions import ValidationError as EntryError
+
+from connectors import actions, entry, signin, strict, tools
+from connectors.entry import Entry
+from connectors.models import Connector
+
+
+@dataclass
+class Imported:
+    connectors: list[Connector] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)  # Each with the reason.
+
+
+@transaction.atomic
+def create(
+    given: Entry,
+    *,
+    by: Any,
+    note: str,
+    listing: list[dict[str, Any]] | None = None,
+    takes_secrets: bool = False,
+) -> Connector:
+    """With an id, and so an External ID, of its own. Raises a ValidationError."""
+    try:
+        data = entry.ConnectorEntry().run_validation(given)
+        data["slug"] = _free_slug(data["slug"])
+        if Connector.objects.filter(name=data.get("name")).exists():  # People choose by name.
+            data["name"] = f"{data['name'][:55]} ({data['slug']})"
+        data.pop("allow_http", None)
+        connector = entry.new_connector(data)
+        proposed, entered = entry.propose(data, connector)
+    except EntryError as error:
+        problems = strict.flatten(error.detail)
+        raise ValidationError([f"{strict.spell(at)}: {said}" for at, said in problems]) from None
+    if entered and not takes_secrets:
+        raise ValidationError(
+            "The file holds a secret, which a Library file never does. Remove it."
+        )
+
+    connector.description, connector.enabled = (
+        data.get("description", ""),
+        data.get("enabled", True),
+    )
+    connector.tools_reviewed = False
+    connector.save()
+    choices = {name: dict(switches) for name, switches in data.get("tools", {}).items()}
+    merged = tools.merge(proposed.tools, listing, choices=choices)
+    proposed = proposed.propose(merged, presets={} if merged else choices)
+    actions.save_version(proposed, entered or None, by=by, note=note)
+    return connector
+
+
+def slug_from(name: str) -> str:
+    slug = re.sub(r"[_-]{2,}", "-", slugify(re.sub(r"[./]", "-", name)))[:36].strip("-_")
+    return slug if slug[:1].isalpha() and slug != "studio" else f"api-{slug}".strip("-")
+
+
+def require_free(slug: str | None) -> None:
+    if slug and Connector.objects.filter(slug=slug).exists():
+        raise ValidationError(f"Another connector has the slug {slug}.")
+
+
+def next_step(connector: Connector) -> str:
+    version = connector.latest
+    if actions.needs_credential(version):
+        return "It needs a credential."
+    if version.signin_options.get("role_arn"):
+        return "It has a new External ID: see Role setup on its page."
+    if signin.personal_binding(version):
+        return "Each person connects to it under Connections."
+    if version.tools and not version.webhook:
+        on, offered = len(version.enabled_tools), len(version.tools)
+        return f"{on:,} of its {offered:,} tools are on. Review them."
+    return "Review its tools."
+
+
+def _free_slug(wanted: str) -> str:
+    candidates = (wanted if n == 1 else f"{wanted[:35].rstrip('-_')}-{n}" for n in count(1))
+    return next(slug for slug in candidates if not Connector.objects.filter(slug=slug).exists())

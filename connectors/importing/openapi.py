@@ -1,0 +1,89 @@
+"""An OpenAPI document, as a new connector or as the next version of one."""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from connectors import actions, loop, policy, revision, text, tools
+from connectors.discovery import Found
+from connectors.egress import rules, urls
+from connectors.egress.transport import GuardedTransport
+from connectors.failures import Failure
+from connectors.importing import creation
+from connectors.importing.creation import Imported
+from connectors.models import Connector, Version
+from connectors.openapi import document, operations, sources
+
+
+def fetch(url: str) -> Any:
+    """Raises a ValidationError."""
+    urls.validate_url(url)
+    snapshot = revision.current()
+    if reason := next(
+        (
+            why
+            for host, why in policy.blocked_hosts(snapshot, Version(url=url))
+            if host and policy.host_matches(host, url)
+        ),
+        None,
+    ):
+        raise ValidationError(policy.failure(reason).message)
+    network = snapshot.get(rules.load)
+
+    async def on_the_loop() -> Any:
+        return await sources.fetch(url, GuardedTransport(url, network, needs_privacy=False))
+
+    try:
+        return loop.run(on_the_loop())
+    except Failure as failure:
+        raise ValidationError(failure.detail) from None
+
+
+def install(data: Any, *, source_url: str, slug: str | None, url: str | None, by: Any) -> Imported:
+    listing, skipped = operations.list_tools(document.check(data))
+    if not listing:
+        raise ValidationError(["No operation in the document can be a tool.", *skipped[:5]])
+    with transaction.atomic():
+        source = source_url or sources.keep(data)
+        if known := Connector.objects.filter(slug=slug, kind=Connector.Kind.OPENAPI).first():
+            connector = _update(actions.lock(known), source, url, listing, by)
+        else:
+            creation.require_free(slug)
+            connector = _create(data, source_url, source, slug, url, listing, by)
+        actions.keep_findings(connector, Found(listing, skipped).columns())
+    return Imported([connector], skipped)
+
+
+def _create(
+    data: Any,
+    source_url: str,
+    source: str,
+    slug: str | None,
+    url: str | None,
+    listing: Any,
+    by: Any,
+) -> Connector:
+    title = text.excerpt(document.about(data, "title"), 80)[:100] or "API"
+    urls.validate_url(url := url or document.base_url(data, source_url))
+    entry = {
+        "kind": "openapi",
+        "slug": slug or creation.slug_from(title)[:20].strip("-_"),  # It starts each tool's name.
+        "name": title,
+        "description": text.excerpt(document.about(data, "description").partition("\n\n")[0], 300),
+        "url": url,
+        "document": source,
+        "signin": document.signin(data, url),
+    }
+    return creation.create(entry, by=by, note="From an OpenAPI document", listing=listing)
+
+
+def _update(connector: Connector, source: str, url: str | None, listing: Any, by: Any) -> Connector:
+    """Staff chose this document, so its changes count as accepted. New operations start off."""
+    current = connector.latest
+    if url and url != current.url:
+        raise ValidationError(f"{connector.slug} has another URL. Change that on its page.")
+    accepted = {tool.digest for tool in tools.changed(current.tools, listing).values()}
+    merged = tools.merge(current.tools, listing, hold_new=True, accepted=accepted)
+    actions.save_version(current.propose(merged, document=source), by=by, note="A new document")
+    return connector

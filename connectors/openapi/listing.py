@@ -1,0 +1,50 @@
+"""Discovery for an OpenAPI connector. It reads the document, and sends nothing to the API."""
+
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from connectors import loop, policy, revision
+from connectors.egress import rules, urls
+from connectors.egress.transport import GuardedTransport
+from connectors.failures import Failure
+from connectors.models import STORED, Endpoint
+from connectors.openapi import document, operations, sources
+from connectors.signin.base import Secrets
+from connectors.signin.transport import SignedTransport
+from connectors.target import Target
+
+Listing = tuple[list[dict[str, Any]], list[str]]
+
+
+def prepare(endpoint: Endpoint, secrets: Secrets) -> Callable[[], Coroutine[Any, Any, Listing]]:
+    """Does the database's part. Both it and what it returns may raise a `Failure`."""
+    snapshot, source, target = revision.current(), endpoint.document, None
+    if reason := policy.objection(snapshot, endpoint):
+        raise policy.failure(reason)
+    network = snapshot.get(rules.load)
+    # A document on the API's own origin may be behind the same sign-in.
+    if not source.startswith(STORED) and urls.origin(source) == urls.origin(endpoint.url):
+        with suppress(Failure):
+            target = Target.build(snapshot, endpoint, secrets)
+
+    async def read() -> Listing:
+        try:
+            if source.startswith(STORED):
+                data = await loop.in_thread(sources.kept, source, slow=True)
+            elif target and not target.login.is_personal:
+                data = await sources.fetch(source, transport := SignedTransport(target, None))
+                data = await loop.heavy(lambda: transport.masker.value(data, keep_names=True))
+            else:
+                data = await sources.fetch(
+                    source, GuardedTransport(source, network, needs_privacy=False)
+                )
+            return await loop.heavy(operations.list_tools, document.check(data))
+        except ValidationError as error:
+            raise Failure(
+                "no_document", "The OpenAPI document cannot be used.", error.messages[0]
+            ) from None
+
+    return read

@@ -1,0 +1,145 @@
+"""The request for one call of an operation."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import httpx2
+import uritemplate
+
+from connectors import jsontext
+from connectors.failures import Failure
+from connectors.invocation import Invocation
+from connectors.target import Target
+
+FORM = "application/x-www-form-urlencoded"
+OPERATORS = {"simple": "", "json": "", "label": ".", "matrix": ";"}
+SEPARATORS = {"spaceDelimited": " ", "pipeDelimited": "|"}
+
+
+def build(target: Target, invocation: Invocation) -> httpx2.Request:
+    """Raises a `Failure` for arguments that cannot be sent as they are."""
+    try:
+        return _build(
+            target,
+            invocation.tool.definition["operation"],
+            jsontext.loads(invocation.arguments_json),
+        )
+    except (httpx2.InvalidURL, UnicodeError):
+        raise _refusal(
+            "They are too long for a URL, or have a character that cannot be sent."
+        ) from None
+
+
+def _build(target: Target, operation: dict[str, Any], arguments: dict[str, Any]) -> httpx2.Request:
+    base, in_path = httpx2.URL(target.url), {}
+    query: list[tuple[str, str]] = []
+    headers = {"Accept": "application/json, */*;q=0.8", "User-Agent": "connector-studio"}
+    for parameter in operation["parameters"]:
+        name, value = parameter["name"], arguments.get(parameter["argument"])
+        if parameter["style"] == "json" and value is not None:
+            value = jsontext.dumps(value)
+        if parameter["in"] == "path":
+            in_path[name] = _segment(parameter, value)
+        elif value is not None and parameter["in"] == "query":
+            query += _pairs(name, value, parameter["style"], parameter["explode"])
+        elif value is not None:
+            headers[name] = _header(parameter, value)
+
+    fixed = {
+        *base.params,
+        *(row["key"] for row in target.login.options.get("credentials", ()) if "header" not in row),
+    }
+    if clash := {name for name, _ in query} & (fixed | {"_method"}):
+        raise _refusal(f"The parameter {min(clash)} is not one that a call may set.")
+    parts = re.split(r"\{([^{}]*)\}", operation["path"])
+    path = "".join(
+        in_path[p] if n % 2 else quote(p, "/%:@!$&'()*+,;=") for n, p in enumerate(parts)
+    )
+    # Servers and proxies that decode a path would follow these to another operation.
+    if re.search(r"(/|%2F|%5C)\.{1,2}(/|%2F|%5C|;|%3B|$)", path):
+        raise _refusal("A value in the path cannot be . or .., or have one between slashes.")
+    written = b"&".join(
+        filter(None, [base.query, urlencode(query, quote_via=quote, safe=",").encode()])
+    )
+    raw_path = base.raw_path.partition(b"?")[0].rstrip(b"/") + path.encode()
+    url = base.copy_with(raw_path=raw_path + (b"?" + written if written else b""))
+
+    content = b""
+    if operation["body"] and "body" in arguments:
+        headers["Content-Type"], content = _body(operation["body"], arguments["body"])
+    return httpx2.Request(operation["method"], url, headers=headers, content=content)
+
+
+def _segment(parameter: dict[str, Any], value: Any) -> str:
+    texts = _texts(value)
+    if value is None or not texts:
+        raise _refusal(f"{parameter['argument']} is part of the path, and cannot be empty.")
+    template = f"{{{OPERATORS[parameter['style']]}v{'*' * parameter['explode']}}}"
+    expanded = uritemplate.expand(template, v=texts)
+    is_named = parameter["style"] == "matrix" and not (
+        parameter["explode"] and isinstance(value, dict)
+    )
+    return re.sub(r";v\b", f";{quote(parameter['name'])}", expanded) if is_named else expanded
+
+
+def _header(parameter: dict[str, Any], value: Any) -> str:
+    written = _joined(value, ",", "=" if parameter["explode"] else ",")
+    if not (written.isascii() and written.isprintable()):
+        raise _refusal(f"{parameter['argument']} goes in a header, and must be one line of ASCII.")
+    return written.strip()
+
+
+def _pairs(name: str, value: Any, style: str, explode: bool) -> Iterator[tuple[str, str]]:
+    if style == "deepObject" and isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _pairs(f"{name}[{key}]", item, style, explode)
+    elif explode and isinstance(value, dict):
+        yield from _texts(value).items()
+    elif explode and isinstance(value, list):
+        yield from ((name, item) for item in _texts(value))
+    else:
+        separator = SEPARATORS.get(style, ",")
+        yield name, _joined(value, separator, separator)
+
+
+def _body(media: str, value: Any) -> tuple[str, bytes]:
+    if media == FORM:
+        if not isinstance(value, dict):
+            raise _refusal("The body is sent as a form, and must be an object.")
+        pairs = [
+            pair
+            for name, item in value.items()
+            # APIs that take nested values in a form take them in brackets.
+            for pair in _pairs(name, item, "deepObject" if _is_nested(item) else "form", True)
+        ]
+        return media, urlencode(pairs).encode()
+    if media.startswith("text/") and not media.endswith("json"):
+        return f"{media}; charset=utf-8", _text(value).encode()
+    return media, jsontext.dumps(value).encode()
+
+
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, dict) or jsontext.depth(value) > 1
+
+
+def _joined(value: Any, between_items: str, after_key: str) -> str:
+    texts = _texts(value)
+    if isinstance(texts, dict):
+        texts = [f"{key}{after_key}{item}" for key, item in texts.items()]
+    return between_items.join(texts) if isinstance(texts, list) else texts
+
+
+def _texts(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _text(item) for key, item in value.items()}
+    return list(map(_text, value)) if isinstance(value, list) else _text(value)
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else "" if value is None else jsontext.dumps(value)
+
+
+def _refusal(why: str) -> Failure:
+    return Failure("invalid_arguments", f"The arguments were not sent. {why}")

@@ -1,0 +1,164 @@
+"""Agents, their deployments and keys, and plans."""
+
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from connectors.entry import Entry
+from connectors.strict import StrictSerializer
+from studio.accounts.models import Person
+from studio.agents import actions, toolset
+from studio.agents.models import Agent, Deployment, Key, Plan
+from studio.api.staff.base import Collection, Entries, Member, StaffView, documented
+from studio.config import agent_entries, exporting
+from studio.config.entries import Report
+from studio.config.format import AgentEntry, PlanEntry
+
+
+class PlanEntries(Entries):
+    queryset, entry = Plan.objects.all(), PlanEntry
+
+    def describe(self, row: Plan) -> Entry:
+        return {"slug": row.slug, "name": row.name, "max_tools": row.max_tools}
+
+    def apply(self, entry: Entry, report: Report) -> None:
+        agent_entries.apply_plan(entry, report)
+
+
+@documented("plans", PlanEntry, get="list", post="create")
+class Plans(PlanEntries, Collection):
+    pass
+
+
+@documented("plan", PlanEntry, get="get", patch="change", delete="delete")
+class OnePlan(PlanEntries, Member):
+    pass
+
+
+class AgentEntries(Entries):
+    queryset, entry = exporting.AGENTS.select_related("deployment"), AgentEntry
+
+    def describe(self, row: Agent) -> Entry:
+        described, deployment = exporting.describe_agent(row), row.deployment
+        if not any(
+            self.request.user.has_perm(f"approvals.{may}_rule") for may in ("view", "change")
+        ):
+            del described["rules"]
+        status = {
+            "deployment": deployment and deployment.number,
+            "paused": bool(deployment and deployment.paused),
+            "undeployed_changes": toolset.newest_pins(row.pk)
+            != toolset.deployed_pins(row.deployment_id),
+        }
+        return described | {"status": status}
+
+    def apply(self, entry: Entry, report: Report) -> None:
+        for action in ("add", "delete") if "rules" in entry else ():
+            self.require(action, "approvals.rule")
+        agent_entries.apply_agent(entry, report, deploy=False)
+
+
+@documented("agents", AgentEntry, get="list", post="create")
+class Agents(AgentEntries, Collection):
+    pass
+
+
+@documented("agent", AgentEntry, get="get", patch="change", delete="delete")
+class OneAgent(AgentEntries, Member):
+    pass
+
+
+class AgentView(StaffView):
+    queryset = Agent.objects.all()
+
+
+class NewDeployment(StrictSerializer):
+    like = serializers.IntegerField(
+        required=False,
+        min_value=1,
+        max_value=2**31 - 1,
+        help_text="An earlier one's number, to roll back.",
+    )
+
+
+def _deployment(deployment: Deployment) -> dict[str, Any]:
+    pins = deployment.pins.order_by("version__connector__slug")
+    columns = pins.values_list("version__connector__slug", "version__number", "tools")
+    return {
+        "number": deployment.number,
+        "note": deployment.note,
+        "deployed_by": deployment.deployed_by and deployment.deployed_by.username,
+        "deployed_at": deployment.deployed_at.isoformat(),
+        "connectors": [
+            dict(zip(("slug", "version", "tools"), row, strict=True)) for row in columns
+        ],
+    }
+
+
+@documented("deployments", NewDeployment, get="list", post="add_to")
+class Deployments(AgentView):
+    def get(self, request: Request, slug: str) -> Response:
+        """The latest 100, newest first."""
+        found = self.find("view", slug).deployments.select_related("deployed_by")
+        return Response(
+            {"results": list(map(_deployment, found.order_by("-number")[:100])), "next": None}
+        )
+
+    def post(self, request: Request, slug: str) -> Response:
+        """Deploy the newest version of each connector. Answers with the deployment in use."""
+        agent = self.find("change", slug)
+        number = NewDeployment().run_validation(request.data).get("like")
+        like = get_object_or_404(agent.deployments, number=number) if number else None
+        actions.deploy(agent, by=request.user, like=like)  # type: ignore[arg-type]
+        return Response(_deployment(agent.deployment))
+
+
+class NewKey(StrictSerializer):
+    label = serializers.CharField(default="", allow_blank=True, max_length=100)  # type: ignore[assignment]
+    person = serializers.SlugRelatedField(
+        slug_field="username",
+        queryset=Person.objects.filter(is_active=True),
+        default=None,
+        allow_null=True,
+    )
+    may_name_person = serializers.BooleanField(default=False)
+
+
+def _key(key: Key) -> dict[str, Any]:
+    return {
+        "id": key.pk,
+        "ending": key.ending,
+        "label": key.label,
+        "person": key.person and key.person.username,
+        "may_name_person": key.may_name_person,
+        "revoked": key.revoked_at is not None,
+    }
+
+
+@documented("keys", NewKey, get="list", post="create")
+class Keys(AgentView):
+    def get(self, request: Request, slug: str) -> Response:
+        """Newest first."""
+        keys = self.find("view", slug).keys.filter(for_playground=False).select_related("person")
+        return Response({"results": list(map(_key, keys)), "next": None})
+
+    def post(self, request: Request, slug: str) -> Response:
+        """Make a key. Its `secret` is in this answer and nowhere else."""
+        secret = actions.issue_key(
+            self.find("change", slug), **NewKey().run_validation(request.data)
+        )
+        return Response(
+            _key(Key.objects.get(digest=Key.digest_of(secret))) | {"secret": secret}, 201
+        )
+
+
+@documented("key", post="revoke")
+class RevokeKey(AgentView):
+    def post(self, request: Request, slug: str, id: int) -> Response:
+        """It holds for the very next call."""
+        key = get_object_or_404(self.find("change", slug).keys, for_playground=False, pk=id)
+        key.revoke()
+        return Response(_key(key))
