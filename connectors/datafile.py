@@ -1,6 +1,7 @@
 """Reading JSON, JSON with comments, or YAML into plain data. It never reads the environment."""
 
 import json
+import math
 import re
 from typing import Any
 
@@ -12,6 +13,11 @@ from connectors import text
 
 MAX_COMMENTED_LENGTH = 200_000  # The library that reads comments is slow.
 MAX_DEPTH = 100
+HINTS = {
+    r"^ *\t": "Indent with spaces, not tabs.",
+    r"\A\s*```": "Remove the ``` lines around it.",
+    r":\xa0|^ *\xa0": "It has no-break spaces in place of ordinary ones.",
+}
 
 
 class Loader(yaml.CSafeLoader):
@@ -88,14 +94,21 @@ def _yaml(source: str) -> Any:
     try:
         return yaml.load(source, Loader)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = " Indent with spaces, not tabs." if re.search(r"^ *\t", source, re.MULTILINE) else ""
-        raise ValidationError(f"Line {line} is not valid YAML: {error.problem}.{hint}") from None
+        line, problem = yaml_problem(error, source)
+        raise ValidationError(f"Line {line} is not valid YAML: {problem}") from None
     except yaml.reader.ReaderError as error:
         line = source.encode()[: error.position].count(b"\n") + 1
         raise ValidationError(f"Line {line} has a control character, which YAML forbids.") from None
     except ValueError:
         raise ValidationError("A value does not fit the YAML tag in front of it.") from None
+
+
+def yaml_problem(error: yaml.MarkedYAMLError, source: str) -> tuple[int, str]:
+    """The line and the cause. Not the error's own text, which quotes what could be a secret."""
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    context = f" ({error.context})" if error.context else ""
+    hints = [hint for pattern, hint in HINTS.items() if re.search(pattern, source, re.MULTILINE)]
+    return line, " ".join([f"{error.problem}{context}.", *hints])
 
 
 def _check_size(data: Any, length: int) -> None:
@@ -112,6 +125,14 @@ def _check_size(data: Any, length: int) -> None:
                 room -= len(item)
             elif isinstance(item, str):
                 room -= len(item)
+            elif not (
+                item is None
+                or isinstance(item, int)
+                or (isinstance(item, float) and math.isfinite(item))
+            ):
+                raise ValidationError(
+                    "The file has a value that JSON lacks, such as NaN or Infinity."
+                )
             if room < 0:
                 raise ValidationError("The file's aliases make it over twenty times its size.")
         if not (level := deeper):

@@ -5,31 +5,61 @@ import sqlite3
 import threading
 from collections.abc import Iterable
 
-from connectors import text
-
 # Nearly every question has these, and a short text that repeats them would rank first.
-COMMON = re.compile(
-    "an?|and|are|can|do|does|for|how|i|in|is|it|my|of|on|the|to|what|when|where|which|who|why"
+COMMON = set(
+    re.split(
+        r"\s+",
+        """a an and are as at be by can do does for from has have how i in into is it me my of on
+        or our s some someone that the there this to up we what when where which who why with""",
+    )
 )
-MOST_WORDS = 50
+# Each stands for the first of its line, in texts and queries alike.
+SYNONYMS = {
+    word: line.split()[0]
+    for line in (
+        "create new make generate",
+        "get fetch retrieve read view lookup",
+        "list show",
+        "update edit change modify",
+        "delete remove erase destroy",
+        "search find",
+        "repository repo repos repositories",
+        "organization org orgs organisation",
+    )
+    for word in line.split()
+}
+MOST_WORDS, BODY_WEIGHT = 50, 0.4
 
 
 class Index:
-    """Each row has a title, which counts for more, and a body."""
+    """Titles and bodies are ranked apart, so that a long body does not drown a fitting title."""
 
     def __init__(self, rows: Iterable[tuple[str, str]]) -> None:
         self._searching = threading.Lock()
         self._index = sqlite3.connect(":memory:", check_same_thread=False)
-        self._index.execute("CREATE VIRTUAL TABLE t USING fts5(title, body, tokenize=porter)")
-        storable = ([text.excerpt(part, len(part)) for part in row] for row in rows)
-        self._index.executemany("INSERT INTO t VALUES (?, ?)", storable)
+        for table in ("title", "body"):
+            self._index.execute(
+                f"CREATE VIRTUAL TABLE {table} USING fts5(t, content='', tokenize=porter)"
+            )
+        for position, row in enumerate(rows):
+            for table, written in zip(("title", "body"), row, strict=True):
+                values = (position, " ".join(_words(written)))
+                self._index.execute(f"INSERT INTO {table} (rowid, t) VALUES (?, ?)", values)
 
     def search(self, query: str, limit: int) -> list[int]:
         """The positions of the best rows, from 0."""
-        words = [w for w in re.findall(r"[^\W_]+", query.lower()) if not COMMON.fullmatch(w)]
+        words = list(dict.fromkeys(_words(query)))[:MOST_WORDS]
+        match = " OR ".join(f'"{word}"' for word in words) or '""'
         with self._searching:
             found = self._index.execute(
-                "SELECT rowid - 1 FROM t WHERE t MATCH ? ORDER BY bm25(t, 5, 1) LIMIT ?",
-                [" OR ".join(f'"{word}"' for word in words[:MOST_WORDS]) or '""', limit],
+                "SELECT id FROM (SELECT rowid AS id, rank FROM title WHERE title MATCH :match "
+                "UNION ALL SELECT rowid, rank * :weight FROM body WHERE body MATCH :match) "
+                "GROUP BY id ORDER BY sum(rank), id LIMIT :limit",
+                {"match": match, "weight": BODY_WEIGHT, "limit": limit},
             )
             return [position for (position,) in found]
+
+
+def _words(written: str) -> list[str]:
+    found = re.findall(r"[^\W_]+", written.lower())
+    return [SYNONYMS.get(word, word) for word in found if word not in COMMON]

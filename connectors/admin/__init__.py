@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from django.urls import URLPattern, path
 from django.utils.html import format_html
 
-from connectors.admin import importing, library, policy, setup, versions  # noqa: F401  (they register)
+from connectors.admin import importing, library, policy, setup, testing, versions  # noqa: F401  (they register)
 from connectors.models import Connector
 
 
@@ -31,14 +31,14 @@ class ConnectorAdmin(admin.ModelAdmin):
     def get_urls(self) -> list[URLPattern]:
         views = [
             ("import/", importing.Import, "import"),
-            ("test/", setup.StartTest, "test"),
-            ("test/<uuid:draft_id>/", setup.TestOutcome, "outcome"),
-            ("<uuid:connector_id>/test/", setup.StartTest, "test"),
-            ("<uuid:connector_id>/test/<uuid:draft_id>/", setup.TestOutcome, "outcome"),
-            ("guide/<uuid:draft_id>/", setup.GuideSoFar, "guide"),
-            ("<uuid:connector_id>/guide/<uuid:draft_id>/", setup.GuideSoFar, "guide"),
-            ("role/", setup.RoleSetup, "role"),
-            ("<uuid:connector_id>/role/", setup.RoleSetup, "role"),
+            ("test/", testing.StartTest, "test"),
+            ("test/<uuid:draft_id>/", testing.TestOutcome, "outcome"),
+            ("<uuid:connector_id>/test/", testing.StartTest, "test"),
+            ("<uuid:connector_id>/test/<uuid:draft_id>/", testing.TestOutcome, "outcome"),
+            ("guide/<uuid:draft_id>/", testing.GuideSoFar, "guide"),
+            ("<uuid:connector_id>/guide/<uuid:draft_id>/", testing.GuideSoFar, "guide"),
+            ("role/", testing.RoleSetup, "role"),
+            ("<uuid:connector_id>/role/", testing.RoleSetup, "role"),
             ("<uuid:connector_id>/switch/", setup.Switch, "switch"),
             ("<uuid:connector_id>/versions/", versions.Versions, "versions"),
         ]

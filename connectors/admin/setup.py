@@ -2,7 +2,6 @@
 no secret has to be sent back to the browser."""
 
 from contextlib import suppress
-from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
@@ -11,20 +10,19 @@ from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q
-from django.http import Http404, HttpRequest, HttpResponse, QueryDict
-from django.shortcuts import get_object_or_404, redirect
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect
 from django.urls import reverse
-from django.utils import timezone
 from django_htmx.http import HttpResponseClientRedirect
 
-from connectors import actions, policy, revision, tasks
+from connectors import actions, policy, revision
 from connectors.admin import switches
 from connectors.admin.base import ConnectorView
 from connectors.admin.forms import EndpointForm, SetupForm
 from connectors.admin.webhook_form import WebhookForm
 from connectors.connections import actions as connections
 from connectors.models import Discovery, Draft, Findings, Version
-from connectors.signin import METHODS, aws_setup, personal
+from connectors.signin import METHODS, personal
 from connectors.signin.fields import FieldsMethod
 from connectors.webhooks import definition
 
@@ -156,68 +154,6 @@ class Page(SetupView):
             return passed.get(pk=self.request.POST.get("draft", ""), author=self.request.user.pk)
         current = form.connector.current
         return form.connector.discovery if current and current.url == form.proposed.url else None
-
-
-class StartTest(SetupView):
-    def post(self, request: HttpRequest) -> HttpResponse:
-        form = (
-            self.form(request.POST)
-            if self.is_webhook
-            else EndpointForm(self.connector, request.POST)
-        )
-        if not form.is_valid():
-            return self.problems(form)
-        proposed, secrets = form.proposed, form.secrets
-        if form.own_keys:  # For this test alone, so that a typo cannot replace a working key.
-            shared = proposed.signin_options | {"personal": False}
-            proposed, secrets = proposed.propose(signin_options=shared), form.own_keys
-        try:
-            draft = actions.save_draft(proposed, secrets, by=request.user, **form.test_request())
-        except ValidationError as error:
-            form.add_error(None, error)
-            return self.problems(form)
-        tasks.test_draft.delay(str(draft.pk))
-        return self.render("testing", form=form, outcome_url=self.url("outcome", draft.pk))
-
-
-class TestOutcome(SetupView):
-    def post(self, request: HttpRequest, draft_id: UUID) -> HttpResponse:
-        draft = get_object_or_404(Draft, pk=draft_id, author=request.user.pk)
-        limit = draft.timeout if draft.webhook else settings.STUDIO_TEST_SECONDS
-        patience = timedelta(seconds=limit + 10)
-        if draft.checked_at is None and timezone.now() - draft.created_at < patience:
-            return HttpResponse(status=204)  # The page asks again.
-        context = self.tools_context(draft)
-        # The page moves on only to a version that this very test saved, by finding the first tools.
-        current, tested = self.current, draft.same_as
-        is_ours = current and tested and not tested.tools and current.number == tested.number + 1
-        if not (is_ours and current and current.saved_by is None):
-            context["next_number"] = request.POST.get("next_number")
-        return self.render("tested", draft=draft, guide_url=self.url("guide", draft.pk), **context)
-
-
-class GuideSoFar(SetupView):
-    def post(self, request: HttpRequest, draft_id: UUID) -> HttpResponse:
-        draft = get_object_or_404(
-            Draft.objects.defer("listing_json"), pk=draft_id, author=request.user.pk
-        )
-        limit = settings.STUDIO_TEST_SECONDS + settings.STUDIO_MODEL_SECONDS + 10
-        is_lost = timezone.now() - draft.created_at > timedelta(seconds=limit)
-        return self.render(
-            "guide", draft=draft, is_lost=is_lost, guide_url=self.url("guide", draft.pk)
-        )
-
-
-class RoleSetup(SetupView):
-    def post(self, request: HttpRequest) -> HttpResponse:
-        form = EndpointForm(self.connector, request.POST)
-        form.fields.pop("transport", None)  # Only an MCP server has one.
-        if not form.is_valid():
-            return self.problems(form)
-        if (proposed := form.proposed).signin != "aws_iam":
-            raise Http404
-        values = aws_setup.values(proposed.signin_options, proposed.url, proposed.connector_id)
-        return self.render("signin/role_setup", form=form, values=values)
 
 
 class Switch(ConnectorView):

@@ -1,5 +1,6 @@
 """An OpenAPI document, as a new connector or as the next version of one."""
 
+import re
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -68,7 +69,7 @@ def _create(
     urls.validate_url(url := url or document.base_url(data, source_url))
     entry = {
         "kind": "openapi",
-        "slug": slug or creation.slug_from(title)[:20].strip("-_"),  # It starts each tool's name.
+        "slug": slug or _short_slug(title),
         "name": title,
         "description": text.excerpt(document.about(data, "description").partition("\n\n")[0], 300),
         "url": url,
@@ -76,6 +77,14 @@ def _create(
         "signin": document.signin(data, url),
     }
     return creation.create(entry, by=by, note="From an OpenAPI document", listing=listing)
+
+
+def _short_slug(title: str) -> str:
+    """It starts each tool's name, which has only 64 characters."""
+    words = re.sub(
+        r"\b(the|rest|web|api|openapi|v?[0-9.]+)\b", " ", title, flags=re.IGNORECASE
+    ).split()
+    return creation.slug_from(" ".join(words[:2]) or title)[:20].strip("-_")
 
 
 def _update(connector: Connector, source: str, url: str | None, listing: Any, by: Any) -> Connector:

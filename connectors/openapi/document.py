@@ -38,7 +38,7 @@ def addresses(part: dict[str, Any]) -> list[str]:
             url = Server.model_validate({"url": _mapping(given).get("url")}).url
             for name, variable in _mapping(given.get("variables")).items():
                 url = url.replace(f"{{{name}}}", str(_mapping(variable).get("default", "")))
-            found.append(url.rstrip("/"))
+            found.append(("https:" + url if url.startswith("//") else url).rstrip("/"))
     return found
 
 

@@ -26,7 +26,6 @@ admin.site.register(
 class AgentAdmin(admin.ModelAdmin):
     form = AgentForm
     change_form_template = "agents/agent.html"
-    fields = [*AgentForm.Meta.fields, "opened_as"]
     list_display = ["name", "slug", "owner", "plan", "deployment", "enabled"]
     list_select_related = ["owner", "plan", "deployment"]
     search_fields = ["name", "slug"]
@@ -34,10 +33,25 @@ class AgentAdmin(admin.ModelAdmin):
     filter_horizontal = ["approvers", "users", "user_groups"]
     view_on_site = False
 
-    def get_fields(self, request: HttpRequest, obj: Agent | None = None) -> Any:
+    def get_fieldsets(self, request: HttpRequest, obj: Agent | None = None) -> Any:
         # A read-only form can show only what is on the model.
-        read_only = obj and not self.has_change_permission(request, obj)
-        return AgentForm.Meta.fields if read_only else self.fields
+        hidden = [] if obj and not self.has_change_permission(request, obj) else ["opened_as"]
+        folded = {
+            "Grants, limits and options": [
+                "grant_minutes",
+                "rate_limit",
+                "search_tools",
+                "callback_url",
+            ],
+            "Who may use it from a desktop client": ["users", "user_groups"],
+        }
+        return [
+            (None, {"fields": ["name", "slug", "plan", "owner", "approvers", "enabled", *hidden]}),
+            *(
+                (title, {"fields": names, "classes": ["collapse"]})
+                for title, names in folded.items()
+            ),
+        ]
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         return {"owner": request.user.pk, **super().get_changeform_initial_data(request)}

@@ -5,9 +5,11 @@ from uuid import UUID
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.http.response import HttpResponseBase
 from rest_framework.exceptions import NotFound
 from rest_framework.generics import GenericAPIView
 from rest_framework.pagination import CursorPagination
+from rest_framework.response import Response
 
 from studio.agents.callers import Caller
 from studio.api.authentication import AgentKey
@@ -38,6 +40,16 @@ class Pages(CursorPagination):
 class BaseView(GenericAPIView):
     pagination_class = Pages
     permission_classes = ()  # Authentication refuses anyone unknown, and querysets narrow the rest.
+
+    def dispatch(self, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        """DRF's objects refer to one another. That would keep each body until a collection."""
+        response = super().dispatch(*args, **kwargs)
+        if isinstance(response, Response):
+            response.render()
+            response.renderer_context.clear()  # type: ignore[attr-defined]
+        self.request.parser_context.clear()
+        vars(self).clear()
+        return response
 
 
 class AgentView(BaseView):

@@ -7,12 +7,15 @@ from typing import Any
 
 import click
 
+from studio import tuning
+
 
 def load_studio() -> None:
     import django
     from django.core.exceptions import ImproperlyConfigured
     from django.db import OperationalError
 
+    tuning.collect_garbage_less_often()
     os.environ["DJANGO_SETTINGS_MODULE"] = "studio.settings"
     try:
         django.setup()

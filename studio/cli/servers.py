@@ -101,7 +101,6 @@ def _prepare(metrics_address: str | None, *, with_totals: bool = False) -> None:
     from studio.monitoring import traces
 
     tuning.allow_many_connections()
-    tuning.collect_garbage_less_often()
     tuning.let_threads_finish_their_turns()
     if settings.STUDIO_TRACES:
         traces.tracer()  # Now, so that no call waits for the import.

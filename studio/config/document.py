@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from connectors import strict
+from connectors import datafile, strict
 from connectors.strict import Place
 
 MAX_VALUES = 500_000  # Aliases can make a small file stand for billions.
@@ -103,15 +103,8 @@ def read(content: bytes) -> Document:
     try:
         return Document(yaml.compose(_as_yaml(content), yaml.CSafeLoader), os.environ)
     except yaml.MarkedYAMLError as error:
-        # Not the error's own text, which quotes the line and could show a secret.
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        context = f" ({error.context})" if error.context else ""
-        hint = (
-            " Indent with spaces, not tabs." if re.search(rb"^ *\t", content, re.MULTILINE) else ""
-        )
-        raise Invalid(
-            [f"line {line}: This is not valid YAML: {error.problem}{context}.{hint}"]
-        ) from None
+        line, problem = datafile.yaml_problem(error, content.decode(errors="replace"))
+        raise Invalid([f"line {line}: This is not valid YAML: {problem}"]) from None
     except yaml.YAMLError:
         raise Invalid(
             ["The file is not plain text in UTF-8 or UTF-16. Save it as UTF-8."]

@@ -9,6 +9,10 @@ from django.test import Client
 from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=15_000)
+AXE = Path(__file__).parents[1] / "outside/node_modules/axe-core/axe.min.js"
+SERIOUS = """async () => (await axe.run({resultTypes: ["violations"], preload: false})).violations
+    .filter((found) => ["serious", "critical"].includes(found.impact))
+    .flatMap((found) => found.nodes.map((node) => `${found.id} ${node.target}`))"""
 
 
 @pytest.fixture(scope="package")
@@ -50,7 +54,10 @@ def visit(browser, studio):
 
 @pytest.fixture
 def look():
-    """Checks that a page fits a phone. With SCREENSHOTS=folder, also saves pictures of it."""
+    """Checks that a page fits a phone, and that axe-core finds nothing serious.
+
+    SCREENSHOTS=folder saves pictures, and has axe-core look at the dark ones too.
+    """
 
     def look(page, name):
         for width, scheme in ((390, "dark"), (1280, "light")):
@@ -60,6 +67,10 @@ def look():
                 page.screenshot(
                     path=f"{folder}/{name}-{width}.png", full_page=True, animations="disabled"
                 )
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert page.evaluate("document.documentElement.scrollWidth") <= width, name
+            if AXE.exists() and (folder or scheme == "light"):
+                if not page.evaluate("'axe' in window"):
+                    page.evaluate(AXE.read_text())
+                assert page.evaluate(SERIOUS) == [], name
 
     return look

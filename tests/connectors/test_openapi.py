@@ -232,6 +232,8 @@ def test_importing_takes_the_name_address_and_sign_in_and_a_second_import_update
     [
         ('{"swagger": "2.0"}', "Convert it to 3.0"),
         ("openapi: 3.1.0\npaths: {/a: {get: {}}}", "no full address"),
+        ('{"openapi": "3.1.0", "a": NaN}', "such as NaN"),
+        ("```yaml\nopenapi: 3.1.0\n```", "Remove the ``` lines"),
         ("openapi: 3.1.0\npaths: []", "no paths"),
         ("openapi: 3.1.0\npaths:\n\t/a: {}", "Line 3.*spaces"),
         ("openapi: 3.1.0\npaths: &a {/a: *a}", "nested more than|aliases"),

@@ -32,3 +32,8 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
     ? `Studio refused that (HTTP ${status}). Reload the page and try again.`
     : "Studio is not answering, so this page may be out of date.";
 });
+
+// Django's two-list picker labels its icons without giving them a role.
+addEventListener("load", () =>
+  setTimeout(() => document.querySelectorAll(".search-label-icon").forEach((icon) => (icon.role = "img"))),
+);
