@@ -25,7 +25,24 @@ class Loader(yaml.CSafeLoader):
 
     yaml_implicit_resolvers: dict[Any, Any] = {}
 
+    def __init__(self, source: str) -> None:
+        super().__init__(source)
+        self.flattened: set[Any] = set()
+
+    def flatten_mapping(self, node: Any) -> None:
+        self.flattened.add(node)
+        super().flatten_mapping(node)
+
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        # One that another mapping has merged in has had its own merges added, which may overlap.
+        for key, _ in () if node in self.flattened else node.value:
+            if str(key.value) in seen:
+                problem = "this key appears twice"
+                raise yaml.constructor.ConstructorError(
+                    problem=problem, problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
         self.flatten_mapping(node)
         return {str(key.value): self.construct_object(value, deep) for key, value in node.value}
 
@@ -99,7 +116,7 @@ def _yaml(source: str) -> Any:
     except yaml.reader.ReaderError as error:
         line = source.encode()[: error.position].count(b"\n") + 1
         raise ValidationError(f"Line {line} has a control character, which YAML forbids.") from None
-    except ValueError:
+    except (ValueError, KeyError, AttributeError, TypeError):
         raise ValidationError("A value does not fit the YAML tag in front of it.") from None
 
 

@@ -29,7 +29,7 @@ def flatten(errors: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
         yield place, str(errors)
         return
     for key, inner in errors.items() if isinstance(errors, Mapping) else enumerate(errors):
-        is_step = key != "non_field_errors" and not (
+        is_step = key not in ("non_field_errors", "__all__") and not (
             isinstance(key, int) and isinstance(inner, str)
         )
         yield from flatten(inner, (*place, key) if is_step else place)

@@ -28,13 +28,14 @@ SYNONYMS = {
     )
     for word in line.split()
 }
-MOST_WORDS, BODY_WEIGHT = 50, 0.4
+MOST_WORDS = 50
 
 
 class Index:
     """Titles and bodies are ranked apart, so that a long body does not drown a fitting title."""
 
-    def __init__(self, rows: Iterable[tuple[str, str]]) -> None:
+    def __init__(self, rows: Iterable[tuple[str, str]], *, body_weight: float) -> None:
+        self._body_weight = body_weight
         self._searching = threading.Lock()
         self._index = sqlite3.connect(":memory:", check_same_thread=False)
         for table in ("title", "body"):
@@ -55,7 +56,7 @@ class Index:
                 "SELECT id FROM (SELECT rowid AS id, rank FROM title WHERE title MATCH :match "
                 "UNION ALL SELECT rowid, rank * :weight FROM body WHERE body MATCH :match) "
                 "GROUP BY id ORDER BY sum(rank), id LIMIT :limit",
-                {"match": match, "weight": BODY_WEIGHT, "limit": limit},
+                {"match": match, "weight": self._body_weight, "limit": limit},
             )
             return [position for (position,) in found]
 

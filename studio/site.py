@@ -44,5 +44,6 @@ class Site(admin.AdminSite):
         if user.has_perm("calls.view_call"):
             unexplained = Call.objects.filter(UNEXPLAINED).defer("arguments_json", "result_json")
             context["unexplained"] = unexplained.order_by("-created_at")[:MOST_LISTED]
-            context["charts"] = activity.charts(Call.objects.all())
+            context["charts"] = Call.objects.exists() and activity.charts(Call.objects.all())
+            context["is_new"] = not context["charts"]
         return super().index(request, context)

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.db.models import Q
 from yarl import URL
 
 from connectors import text
@@ -20,7 +21,10 @@ URL_KEYS = ("url", "serverUrl", "httpUrl")
 TRANSPORTS = {"http": "http", "streamablehttp": "http", "remote": "http", "sse": "sse"}
 # What the client fills in from its environment or asks for, or what someone meant to replace.
 PLACEHOLDER = re.compile(r"\$\{[^}]*\}|\{env:[^}]*\}|(^|\s)\$[A-Z_]+$|<[\w -]+>|\bYOUR[_-][A-Z]")
-SECRET_NAME = re.compile(r"key|token|secret|auth|sig|pass|credential|code|config", re.IGNORECASE)
+SECRET_NAME = re.compile(
+    r"^.$|key|token|secret|auth|sig|pass|credential|code|config", re.IGNORECASE
+)
+LIKE_A_KEY = re.compile(r"^(?=.*[0-9A-Z])[^ ,]{16}")
 
 
 def servers_in(data: dict[str, Any]) -> list[tuple[str, Any]] | None:
@@ -50,11 +54,9 @@ def install(servers: list[tuple[str, Any]], *, by: Any) -> Imported:
         name = text.excerpt(name.strip(), 80)[:100]
         try:
             entry = _entry(name, server)
-            same = Connector.objects.filter(
-                slug__startswith=entry["slug"],
-                name__startswith=name[:55],
-                current__url=entry["url"],
-            )
+            # A name that was taken got the slug after it.
+            named = Q(name=name) | Q(name__startswith=f"{name[:55]} (")
+            same = Connector.objects.filter(named, current__url=entry["url"])
             if known := same.first():
                 raise ValidationError(f"It is already here, as {known.slug}.")
             done.connectors.append(
@@ -119,16 +121,20 @@ def _signin(url: URL, server: dict[str, Any]) -> tuple[URL, Entry]:
         pair = base64.b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode()
         headers.setdefault("Authorization", f"Basic {pair}")
         url = url.with_user(None)
-    app = server.get("oauth") or server.get("auth")
+    app = server.get("oauth", server.get("auth"))
+    has_app = app is True or isinstance(app, dict)
     has_secret_query = any(
-        SECRET_NAME.search(k) or PLACEHOLDER.search(v) for k, v in url.query.items()
+        SECRET_NAME.search(name) or LIKE_A_KEY.search(value) or PLACEHOLDER.search(value)
+        for name, value in url.query.items()
     )
-    if has_secret_query and (headers or app):
-        raise ValidationError("It has a key in its URL and signs in another way too. Keep one.")
+    if has_secret_query + bool(headers) + has_app > 1:
+        raise ValidationError(
+            "It has more than one of headers, OAuth and a key in its URL. Keep one."
+        )
     if headers:
         rows = [{"key": k, "header": k, "value": _secret(v)} for k, v in headers.items()]
         return url, {"method": "headers", "credentials": rows}
-    if app:
+    if has_app:
         app = (
             {k.lower().replace("_", ""): v for k, v in app.items()} if isinstance(app, dict) else {}
         )

@@ -26,7 +26,7 @@ def check(data: Any) -> dict[str, Any]:
 
 
 def about(document: dict[str, Any], key: str) -> str:
-    value = _mapping(document.get("info")).get(key)
+    value = mapping(document.get("info")).get(key)
     return "" if value is None else str(value).strip()
 
 
@@ -35,15 +35,14 @@ def addresses(part: dict[str, Any]) -> list[str]:
     found = []
     for given in part["servers"] if isinstance(part.get("servers"), list) else ():
         with suppress(ValueError):
-            url = Server.model_validate({"url": _mapping(given).get("url")}).url
-            for name, variable in _mapping(given.get("variables")).items():
-                url = url.replace(f"{{{name}}}", str(_mapping(variable).get("default", "")))
+            url = Server.model_validate({"url": mapping(given).get("url")}).url
+            for name, variable in mapping(given.get("variables")).items():
+                url = url.replace(f"{{{name}}}", str(mapping(variable).get("default", "")))
             found.append(("https:" + url if url.startswith("//") else url).rstrip("/"))
     return found
 
 
 def base_url(document: dict[str, Any], source_url: str) -> str:
-    """The first that can be used, and one with https if there is any."""
     found = []
     for address in addresses(document) or [""]:
         with suppress(ValidationError, ValueError):
@@ -51,14 +50,16 @@ def base_url(document: dict[str, Any], source_url: str) -> str:
             found.append(url)
     if not (usable := [url for url in found if "{" not in url]):
         raise ValidationError("The document gives no full address for the API. Give its URL too.")
-    return min(usable, key=lambda url: url.startswith("http:"))
+    return preferred(usable)
+
+
+def preferred(found: list[str]) -> str:
+    return min(found, key=lambda url: url.startswith("http:"), default="")
 
 
 def schemes(document: dict[str, Any]) -> dict[str, SecurityScheme]:
     found = {}
-    for name, given in _mapping(
-        _mapping(document.get("components")).get("securitySchemes")
-    ).items():
+    for name, given in mapping(mapping(document.get("components")).get("securitySchemes")).items():
         with suppress(ValueError):
             found[name] = SecurityScheme.model_validate(given)
     return found
@@ -88,12 +89,12 @@ def signin(document: dict[str, Any], url: str) -> dict[str, Any]:
 
 def _first_ways(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for item in document["paths"].values():
-        for method, operation in _mapping(item).items():
+        for method, operation in mapping(item).items():
             if method in METHODS:
-                ways: Any = _mapping(operation).get("security", document.get("security"))
+                ways: Any = mapping(operation).get("security", document.get("security"))
                 is_optional = not isinstance(ways, list) or not ways or {} in ways
-                yield {} if is_optional else _mapping(ways[0])
+                yield {} if is_optional else mapping(ways[0])
 
 
-def _mapping(value: Any) -> dict[str, Any]:
+def mapping(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}

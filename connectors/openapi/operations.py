@@ -54,7 +54,8 @@ def list_tools(document: dict[str, Any]) -> tuple[list[dict[str, Any]], list[str
 
 class _Reader:
     def __init__(self, document: dict[str, Any]) -> None:
-        self.schemas, self.addresses = Schemas(document), set(whole.addresses(document))
+        self.schemas = Schemas(document)
+        self.address = whole.preferred(whole.addresses(document))
         self.names: set[str] = set()
         self.credentials = {
             (scheme.security_scheme_in, scheme.name.lower())
@@ -72,8 +73,12 @@ class _Reader:
         self._check(method, path, whole.addresses(given) or whole.addresses(item))
 
         properties: dict[str, Any] = {}
-        required, parameters, body = [], [], None
-        if given.get("requestBody") and method not in ("GET", "HEAD"):
+        required, parameters = [], []
+        body: dict[str, Any] = {"body": None}
+        if method in ("GET", "HEAD"):
+            if self.schemas.follow(given.get("requestBody") or {}).get("required") is True:
+                raise Unsupported(f"it needs a body, which a {method} does not carry.")
+        elif given.get("requestBody"):
             body, properties["body"], is_required = self._body(given["requestBody"])
             required += ["body"] * is_required
         for parameter, schema, is_json in self._parameters(path, item, given):
@@ -104,13 +109,14 @@ class _Reader:
             "description": text.excerpt(description, MAX_DESCRIPTION_LENGTH),
             "inputSchema": schema,
             "annotations": {"readOnlyHint": method in ("GET", "HEAD")},
-            "operation": {"method": method, "path": path, "parameters": parameters, "body": body},
+            "operation": {"method": method, "path": path, "parameters": parameters, **body},
         }
 
     def _check(self, method: str, path: str, addresses: list[str]) -> None:
         if method == "TRACE":
             raise Unsupported("TRACE would send the credentials back.")
-        if addresses and self.addresses and not self.addresses.intersection(addresses):
+        self.address = self.address or whole.preferred(addresses)
+        if addresses and self.address not in addresses:
             raise Unsupported(f"it is on another server, {addresses[0]}.")
         if (
             not path.startswith("/")
@@ -132,7 +138,8 @@ class _Reader:
                 parameter = Parameter.model_validate(
                     {k: given[k] for k in used if given.get(k) is not None}
                 )
-                media, schema = _best_media(given.get("content") or {"": given})
+                kind, about = _best_media(given.get("content") or {"": given})
+                media, schema = _media(kind), whole.mapping(about.get("schema"))
                 found[parameter.param_in.value, parameter.name] = (
                     parameter,
                     schema,
@@ -156,36 +163,51 @@ class _Reader:
                 kept.append(entry)
         return kept
 
-    def _body(self, given: Any) -> tuple[str, dict[str, Any], bool]:
+    def _body(self, given: Any) -> tuple[dict[str, Any], dict[str, Any], bool]:
+        """How to send it, its schema, and whether it is required."""
         given = self.schemas.follow(given)
-        media, schema = _best_media(given.get("content") or {"application/json": {}})
-        if media in ("*/*", "application/*+json"):
-            media = "application/json"
+        kind, about = _best_media(given.get("content") or {"application/json": {}})
+        if _media(kind) in ("*/*", "application/*+json"):
+            kind = "application/json"
+        media, schema = _media(kind), whole.mapping(about.get("schema"))
         if media.startswith("text/") and not _is_json(media):
             schema = {"type": "string"}
         elif not (_is_json(media) or media == FORM):
             raise Unsupported(f"its body is {media}. Studio sends JSON, forms and text.")
-        if not re.fullmatch(r"[\w.+-]+/[\w.+-]+", media, re.ASCII):
-            raise Unsupported(f"its body's type, {media}, is not one that can be sent.")
+        if not re.fullmatch(r"[\w.+-]+/[\w.+-]+( *;[ -~]*[!-~])?", kind, re.ASCII):
+            raise Unsupported(f"its body's type, {kind}, is not one that can be sent.")
+        sending: dict[str, Any] = {"body": kind}
+        if media == FORM and (encoding := whole.mapping(about.get("encoding"))):
+            sending["encoding"] = {k: _field_style(whole.mapping(v)) for k, v in encoding.items()}
         described = {"description": given["description"]} if given.get("description") else {}
-        return media, schema | described, given.get("required") is True
+        return sending, schema | described, given.get("required") is True
+
+
+def _field_style(given: dict[str, Any]) -> list[Any] | None:
+    if not given.keys() & {"style", "explode"}:
+        return ["json", False] if _is_json(str(given.get("contentType"))) else None
+    style = given["style"] if given.get("style") in STYLES["query"] else "form"
+    return [style, given.get("explode", style == "form") is True]
 
 
 def _best_media(content: Any) -> tuple[str, dict[str, Any]]:
+    def preference(kind: str) -> tuple[bool, ...]:
+        media = _media(kind)
+        return (
+            media == "application/json",
+            _is_json(media),
+            media in (FORM, "*/*"),
+            media.startswith("text/"),
+        )
+
     if not isinstance(content, dict):
         raise Unsupported("its content is not an object.")
-    offered = {key.partition(";")[0].strip().lower(): value for key, value in content.items()}
-    media = max(
-        offered,
-        key=lambda m: (
-            m == "application/json",
-            _is_json(m),
-            m in (FORM, "*/*"),
-            m.startswith("text/"),
-        ),
-    )
-    schema = offered[media].get("schema") if isinstance(offered[media], dict) else None
-    return media, schema if isinstance(schema, dict) else {}
+    kind = max(content, key=preference)
+    return kind.strip(), whole.mapping(content[kind])
+
+
+def _media(kind: str) -> str:
+    return kind.partition(";")[0].strip().lower()
 
 
 def _is_json(media: str) -> bool:

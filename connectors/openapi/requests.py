@@ -1,9 +1,9 @@
 """The request for one call of an operation."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 import httpx2
 import uritemplate
@@ -15,7 +15,7 @@ from connectors.target import Target
 
 FORM = "application/x-www-form-urlencoded"
 OPERATORS = {"simple": "", "json": "", "label": ".", "matrix": ";"}
-SEPARATORS = {"spaceDelimited": " ", "pipeDelimited": "|"}
+SEPARATORS = {"spaceDelimited": "%20", "pipeDelimited": "%7C"}
 
 
 def build(target: Target, invocation: Invocation) -> httpx2.Request:
@@ -36,6 +36,9 @@ def _build(target: Target, operation: dict[str, Any], arguments: dict[str, Any])
     base, in_path = httpx2.URL(target.url), {}
     query: list[tuple[str, str]] = []
     headers = {"Accept": "application/json, */*;q=0.8", "User-Agent": "connector-studio"}
+    credentials = target.login.options.get("credentials", ())
+    fixed = {"_method", *base.params, *(row["key"] for row in credentials if "header" not in row)}
+    declared = {each["name"] for each in operation["parameters"] if each["in"] == "query"}
     for parameter in operation["parameters"]:
         name, value = parameter["name"], arguments.get(parameter["argument"])
         if parameter["style"] == "json" and value is not None:
@@ -43,16 +46,14 @@ def _build(target: Target, operation: dict[str, Any], arguments: dict[str, Any])
         if parameter["in"] == "path":
             in_path[name] = _segment(parameter, value)
         elif value is not None and parameter["in"] == "query":
-            query += _pairs(name, value, parameter["style"], parameter["explode"])
+            pairs = list(_pairs(name, value, parameter["style"], parameter["explode"]))
+            # An object's keys must not stand in for a parameter that rules and people looked at.
+            if clash := {key for key, _ in pairs} & (fixed | (declared - {name})):
+                raise _refusal(f"{parameter['argument']} may not set the parameter {min(clash)}.")
+            query += pairs
         elif value is not None:
             headers[name] = _header(parameter, value)
 
-    fixed = {
-        *base.params,
-        *(row["key"] for row in target.login.options.get("credentials", ()) if "header" not in row),
-    }
-    if clash := {name for name, _ in query} & (fixed | {"_method"}):
-        raise _refusal(f"The parameter {min(clash)} is not one that a call may set.")
     parts = re.split(r"\{([^{}]*)\}", operation["path"])
     path = "".join(
         in_path[p] if n % 2 else quote(p, "/%:@!$&'()*+,;=") for n, p in enumerate(parts)
@@ -60,15 +61,13 @@ def _build(target: Target, operation: dict[str, Any], arguments: dict[str, Any])
     # Servers and proxies that decode a path would follow these to another operation.
     if re.search(r"(/|%2F|%5C)\.{1,2}(/|%2F|%5C|;|%3B|$)", path):
         raise _refusal("A value in the path cannot be . or .., or have one between slashes.")
-    written = b"&".join(
-        filter(None, [base.query, urlencode(query, quote_via=quote, safe=",").encode()])
-    )
+    written = b"&".join(filter(None, [base.query, _encoded(query)]))
     raw_path = base.raw_path.partition(b"?")[0].rstrip(b"/") + path.encode()
     url = base.copy_with(raw_path=raw_path + (b"?" + written if written else b""))
 
     content = b""
     if operation["body"] and "body" in arguments:
-        headers["Content-Type"], content = _body(operation["body"], arguments["body"])
+        headers["Content-Type"], content = _body(operation, arguments["body"])
     return httpx2.Request(operation["method"], url, headers=headers, content=content)
 
 
@@ -92,32 +91,52 @@ def _header(parameter: dict[str, Any], value: Any) -> str:
 
 
 def _pairs(name: str, value: Any, style: str, explode: bool) -> Iterator[tuple[str, str]]:
+    """The values are escaped, so that a separator inside one is not taken for the real thing."""
     if style == "deepObject" and isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _pairs(f"{name}[{key}]", item, style, explode)
-    elif explode and isinstance(value, dict):
-        yield from _texts(value).items()
+        return
+    escaped, separator = _texts(value, _escaped), SEPARATORS.get(style, ",")
+    if explode and isinstance(value, dict):
+        yield from escaped.items()
     elif explode and isinstance(value, list):
-        yield from ((name, item) for item in _texts(value))
+        yield from ((name, item) for item in escaped)
+    elif isinstance(value, dict):
+        yield name, _joined({_escaped(k): v for k, v in escaped.items()}, separator, separator)
     else:
-        separator = SEPARATORS.get(style, ",")
-        yield name, _joined(value, separator, separator)
+        yield name, _joined(escaped, separator, separator)
 
 
-def _body(media: str, value: Any) -> tuple[str, bytes]:
+def _escaped(value: Any) -> str:
+    return quote(_text(value), safe="")
+
+
+def _encoded(pairs: Iterable[tuple[str, str]]) -> bytes:
+    return "&".join(f"{_escaped(name)}={value}" for name, value in pairs).encode()
+
+
+def _body(operation: dict[str, Any], value: Any) -> tuple[str, bytes]:
+    kind = operation["body"]
+    media = kind.partition(";")[0].strip().lower()
     if media == FORM:
-        if not isinstance(value, dict):
-            raise _refusal("The body is sent as a form, and must be an object.")
-        pairs = [
-            pair
-            for name, item in value.items()
-            # APIs that take nested values in a form take them in brackets.
-            for pair in _pairs(name, item, "deepObject" if _is_nested(item) else "form", True)
-        ]
-        return media, urlencode(pairs).encode()
-    if media.startswith("text/") and not media.endswith("json"):
-        return f"{media}; charset=utf-8", _text(value).encode()
-    return media, jsontext.dumps(value).encode()
+        return kind, _encoded(_form(value, operation.get("encoding", {})))
+    if media.endswith("json"):
+        return kind, jsontext.dumps(value).encode()
+    return f"{media}; charset=utf-8", _text(value).encode()
+
+
+def _form(fields: Any, encoding: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if not isinstance(fields, dict):
+        raise _refusal("The body is sent as a form, and must be an object.")
+    for name, value in fields.items():
+        # Where the document is silent: APIs that take nested values in a form use brackets.
+        style, explode = encoding.get(name) or ("deepObject" if _is_nested(value) else "form", True)
+        pairs = list(
+            _pairs(name, jsontext.dumps(value) if style == "json" else value, style, explode)
+        )
+        if clash := {key for key, _ in pairs} & (fields.keys() - {name}):
+            raise _refusal(f"The body sets {min(clash)} twice.")
+        yield from pairs
 
 
 def _is_nested(value: Any) -> bool:
@@ -131,10 +150,11 @@ def _joined(value: Any, between_items: str, after_key: str) -> str:
     return between_items.join(texts) if isinstance(texts, list) else texts
 
 
-def _texts(value: Any) -> Any:
+def _texts(value: Any, write: Callable[[Any], str] | None = None) -> Any:
+    write = write or _text
     if isinstance(value, dict):
-        return {key: _text(item) for key, item in value.items()}
-    return list(map(_text, value)) if isinstance(value, list) else _text(value)
+        return {key: write(item) for key, item in value.items()}
+    return list(map(write, value)) if isinstance(value, list) else write(value)
 
 
 def _text(value: Any) -> str:

@@ -85,7 +85,7 @@ def search(caller: Caller, call: Call) -> Outcome:
 
 def _indexed(_: Snapshot, toolset: Toolset) -> tuple[list[Entry], Index]:
     entries = toolset.usable()
-    return entries, Index(map(_searchable, entries))
+    return entries, Index(map(_searchable, entries), body_weight=0.4)
 
 
 def _searchable(entry: Entry) -> tuple[str, str]:

@@ -34,7 +34,7 @@ def key(agent: str, person: str | None, may_name_person: bool, label: str) -> No
 @click.command()
 @click.argument("username")
 def token(username: str) -> None:
-    """Print a new personal API token, for deciding approvals."""
+    """Print a new personal API token, for approvals and the staff's API."""
     load_studio()
     from studio.accounts.models import PersonalToken
 

@@ -31,6 +31,9 @@ def keep_document(entry: Any, folder: Path) -> None:
 def propose(entry: Entry, connector: Connector | None) -> tuple[Version, Secrets]:
     """The version that the entry asks for, before its server has been asked for its tools."""
     proposed, entered = entries.propose(entry, connector or entries.new_connector(entry))
+    current = proposed.connector.current
+    if current and not entered and current.endpoint() == proposed.endpoint():
+        return proposed, actions.stored_secrets(current)  # It may still need its credential.
     return proposed, actions.complete_secrets(proposed, entered)
 
 

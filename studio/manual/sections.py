@@ -51,4 +51,4 @@ def search(query: str, limit: int = 5) -> list[dict[str, str]]:
 
 @cache
 def _index() -> Index:
-    return Index((section.title, section.text) for section in by_id().values())
+    return Index(((section.title, section.text) for section in by_id().values()), body_weight=2)

@@ -79,6 +79,7 @@ def test_an_old_agent_page_cannot_switch_it_back_on(world, visit, staff):
     page.get_by_role("button", name="Save without deploying").click()
     expect(page.get_by_text("changed after you opened the page")).to_be_visible()
     page.goto(world.agent.get_absolute_url())
+    page.get_by_text("Grants, limits and options").click()
     page.get_by_label("Rate limit").fill("5")
     page.get_by_role("button", name="Save without deploying").click()
     expect(page.get_by_text("was changed successfully")).to_be_visible()

@@ -47,6 +47,9 @@ URL, SSE = f"http://{HOST}/mcp", f"http://{HOST}/sse"
             {"url": URL, "auth": {"CLIENT_ID": "i", "CLIENT_SECRET": "s"}},
             (URL, "http", "oauth", {"client_id": "i", "client_secret": "s"}),
         ),
+        ({"url": URL, "oauth": {}}, (URL, "http", "oauth", {})),
+        ({"url": f"{URL}?id=4f9Xk2Lm8Qp1Zr7T", "headers": {"A": "b"}}, "Keep one"),
+        ({"url": URL, "oauth": {}, "headers": {"A": "b"}}, "Keep one"),
         ({"command": "npx", "args": ["server"]}, "local (stdio)"),
         ({"command": "npx", "args": ["mcp-remote", URL]}, "bridges to a remote"),
         ({"url": "${input:url}"}, "placeholder"),
@@ -75,6 +78,12 @@ def test_each_way_of_keeping_the_file_and_importing_it_twice(shape, encoding):
     content = (shape % f'"{name}": {{"url": "{URL}"}}').replace("\n", "\r\n").encode(encoding)
     assert [connector.slug for connector in files.install(content, by=None).connectors] == [name]
     assert files.install(content, by=None).skipped == [f"{name}: It is already here, as {name}."]
+
+
+def test_two_accounts_on_one_server_are_two_connectors():
+    name = unique("github")
+    servers = {each: {"url": URL, "headers": {"A": each}} for each in (f"{name}-work", name)}
+    assert len(files.install(json.dumps({"servers": servers}).encode(), by=None).connectors) == 2
 
 
 def test_a_broken_file_names_the_line_and_quotes_nothing():

@@ -176,6 +176,34 @@ def test_a_value_stays_inside_its_part_of_the_path(shop):
     check()
 
 
+def test_styles_encodings_and_servers(studio, host, tmp_path):
+    api, form = host.add(Receiver), "application/x-www-form-urlencoded"
+    encoding = {"ids": {"explode": False}, "meta": {"contentType": "application/json"}}
+    parameters = [
+        parameter("account"),
+        parameter("filter", schema={}),
+        parameter("tags", schema={}, explode=False),
+    ]
+    paths = {
+        "/a": {"get": {"parameters": parameters}, "head": body({})},
+        "/b": {"post": {"requestBody": {"content": {form: {"encoding": encoding}}}}},
+        "/c": {"post": body({}, "application/json; version=2")},
+        "/d": {"servers": [{"url": "/uploads"}], "get": {}},
+    }
+    whole = {"openapi": "3.1.0", "servers": [{"url": "/v1"}, {"url": "/uploads"}], "paths": paths}
+    (file := tmp_path / "api.json").write_text(json.dumps(whole))
+    world = World(api, kind="openapi", document=str(file))
+    assert [why[:7] for why in world.connector.discovery.skipped] == ["HEAD /a", "GET /d:"]
+    assert world.status("get_a", {"account": "mine", "filter": {"account": "other"}}) == "failed"
+    world.call("get_a", {"filter": {"x": "&"}, "tags": ["a,b", "c"]})
+    world.allow(world.call("post_b", {"body": {"ids": [1, 2], "meta": {"a": 1}}}).json())
+    world.allow(world.call("post_c", {"body": {}}).json())
+    (read, _), (_, sent), (typed, _) = api.requests
+    assert read.raw_path.endswith("/a?x=%26&tags=a%2Cb,c")
+    assert sent == b"ids=1,2&meta=%7B%22a%22%3A1%7D"
+    assert typed.headers["Content-Type"] == "application/json; version=2"
+
+
 def test_failures_large_answers_and_echoed_secrets(shop):
     shop.server.answer = lambda request: web.Response(
         status=404, text=f"No: {request.headers['X-Key']}"
@@ -211,6 +239,9 @@ def test_importing_takes_the_name_address_and_sign_in_and_a_second_import_update
         "X-Key",
     )
     assert Connector.objects.get(slug=slug).health == ("bad", "Needs a credential")
+    assert apply(connectors=[{"slug": slug, "enabled": False}]).changes == [
+        f"connector {slug}: updated"
+    ]
     first["paths"]["/new"] = {"get": {}}
     first["paths"]["/pets"]["get"]["summary"] = "Other"
     [again] = files.install(yaml.safe_dump(first).encode("utf-16"), slug=slug, by=None).connectors
@@ -234,6 +265,8 @@ def test_importing_takes_the_name_address_and_sign_in_and_a_second_import_update
         ("openapi: 3.1.0\npaths: {/a: {get: {}}}", "no full address"),
         ('{"openapi": "3.1.0", "a": NaN}', "such as NaN"),
         ("```yaml\nopenapi: 3.1.0\n```", "Remove the ``` lines"),
+        ("openapi: !!bool maybe", "YAML tag"),
+        ("openapi: 3.1.0\npaths:\n  /a: {}\n  /a: {}", "Line 4.*twice"),
         ("openapi: 3.1.0\npaths: []", "no paths"),
         ("openapi: 3.1.0\npaths:\n\t/a: {}", "Line 3.*spaces"),
         ("openapi: 3.1.0\npaths: &a {/a: *a}", "nested more than|aliases"),

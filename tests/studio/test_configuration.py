@@ -98,7 +98,7 @@ def test_a_file_means_the_same_however_it_was_saved(file, save):
         (
             "people:",
             "plans: [{slug: a}]\npeople:",
-            "line 1, plans[0].max_tools: This field is required",
+            "line 1, plans[0].max_tools: A new plan needs this",
         ),
         (
             "method: headers",

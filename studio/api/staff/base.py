@@ -99,7 +99,7 @@ class Member(Entries):
         return self.save(request.data, slug=self.find("change", slug).slug)
 
     def delete(self, request: Request, slug: str) -> Response:
-        """Delete it, unless it is in use."""
+        """Delete it. A plan with agents, or an agent with calls, cannot be deleted."""
         with write_transaction():
             self.find("delete", slug).delete()
         return Response(status=204)
