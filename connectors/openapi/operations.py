@@ -9,8 +9,9 @@ from django.core.exceptions import ValidationError
 from openapi_pydantic import Operation, Parameter
 
 from connectors import text
+from connectors.openapi import bodies
 from connectors.openapi import document as whole
-from connectors.openapi.requests import FORM
+from connectors.openapi.requests import STYLES
 from connectors.openapi.schemas import Schemas, Unsupported
 from connectors.signin.headers import RESERVED
 
@@ -19,11 +20,6 @@ MAX_DESCRIPTION_LENGTH = 2000
 NOT_FOR_AGENTS = RESERVED | {
     *("authorization", "cookie", "proxy-authorization", "expect", "te", "trailer", "user-agent"),
     *("x-http-method", "x-http-method-override", "x-method-override", "_method"),
-}
-STYLES = {
-    "path": ("simple", "label", "matrix"),
-    "query": ("form", "spaceDelimited", "pipeDelimited", "deepObject"),
-    "header": ("simple",),
 }
 
 
@@ -79,7 +75,7 @@ class _Reader:
             if self.schemas.follow(given.get("requestBody") or {}).get("required") is True:
                 raise Unsupported(f"it needs a body, which a {method} does not carry.")
         elif given.get("requestBody"):
-            body, properties["body"], is_required = self._body(given["requestBody"])
+            body, properties["body"], is_required = bodies.read(self.schemas, given["requestBody"])
             required += ["body"] * is_required
         for parameter, schema, is_json in self._parameters(path, item, given):
             place = parameter.param_in.value
@@ -138,12 +134,12 @@ class _Reader:
                 parameter = Parameter.model_validate(
                     {k: given[k] for k in used if given.get(k) is not None}
                 )
-                kind, about = _best_media(given.get("content") or {"": given})
-                media, schema = _media(kind), whole.mapping(about.get("schema"))
+                kind, about = bodies.best_media(given.get("content") or {"": given})
+                media, schema = bodies.media_of(kind), whole.mapping(about.get("schema"))
                 found[parameter.param_in.value, parameter.name] = (
                     parameter,
                     schema,
-                    _is_json(media),
+                    bodies.is_json(media),
                 )
 
         in_path = re.findall(r"\{([^{}]*)\}", path)
@@ -162,56 +158,6 @@ class _Reader:
             if is_sendable and not is_ours and (place != "path" or name in in_path):
                 kept.append(entry)
         return kept
-
-    def _body(self, given: Any) -> tuple[dict[str, Any], dict[str, Any], bool]:
-        """How to send it, its schema, and whether it is required."""
-        given = self.schemas.follow(given)
-        kind, about = _best_media(given.get("content") or {"application/json": {}})
-        if _media(kind) in ("*/*", "application/*+json"):
-            kind = "application/json"
-        media, schema = _media(kind), whole.mapping(about.get("schema"))
-        if media.startswith("text/") and not _is_json(media):
-            schema = {"type": "string"}
-        elif not (_is_json(media) or media == FORM):
-            raise Unsupported(f"its body is {media}. Studio sends JSON, forms and text.")
-        if not re.fullmatch(r"[\w.+-]+/[\w.+-]+( *;[ -~]*[!-~])?", kind, re.ASCII):
-            raise Unsupported(f"its body's type, {kind}, is not one that can be sent.")
-        sending: dict[str, Any] = {"body": kind}
-        if media == FORM and (encoding := whole.mapping(about.get("encoding"))):
-            sending["encoding"] = {k: _field_style(whole.mapping(v)) for k, v in encoding.items()}
-        described = {"description": given["description"]} if given.get("description") else {}
-        return sending, schema | described, given.get("required") is True
-
-
-def _field_style(given: dict[str, Any]) -> list[Any] | None:
-    if not given.keys() & {"style", "explode"}:
-        return ["json", False] if _is_json(str(given.get("contentType"))) else None
-    style = given["style"] if given.get("style") in STYLES["query"] else "form"
-    return [style, given.get("explode", style == "form") is True]
-
-
-def _best_media(content: Any) -> tuple[str, dict[str, Any]]:
-    def preference(kind: str) -> tuple[bool, ...]:
-        media = _media(kind)
-        return (
-            media == "application/json",
-            _is_json(media),
-            media in (FORM, "*/*"),
-            media.startswith("text/"),
-        )
-
-    if not isinstance(content, dict):
-        raise Unsupported("its content is not an object.")
-    kind = max(content, key=preference)
-    return kind.strip(), whole.mapping(content[kind])
-
-
-def _media(kind: str) -> str:
-    return kind.partition(";")[0].strip().lower()
-
-
-def _is_json(media: str) -> bool:
-    return media.endswith(("/json", "+json"))
 
 
 def _free_name(wanted: str, taken: Any) -> str:

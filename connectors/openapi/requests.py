@@ -11,9 +11,15 @@ import uritemplate
 from connectors import jsontext
 from connectors.failures import Failure
 from connectors.invocation import Invocation
+from connectors.openapi import uploads
 from connectors.target import Target
 
 FORM = "application/x-www-form-urlencoded"
+STYLES = {
+    "path": ("simple", "label", "matrix"),
+    "query": ("form", "spaceDelimited", "pipeDelimited", "deepObject"),
+    "header": ("simple",),
+}
 OPERATORS = {"simple": "", "json": "", "label": ".", "matrix": ";"}
 SEPARATORS = {"spaceDelimited": "%20", "pipeDelimited": "%7C"}
 
@@ -120,6 +126,13 @@ def _body(operation: dict[str, Any], value: Any) -> tuple[str, bytes]:
     media = kind.partition(";")[0].strip().lower()
     if media == FORM:
         return kind, _encoded(_form(value, operation.get("encoding", {})))
+    try:
+        if media == uploads.MULTIPART:
+            return uploads.multipart(value, operation)
+        if operation.get("is_file"):
+            return kind, uploads.content(value)
+    except ValueError as error:
+        raise _refusal(str(error)) from None
     if media.endswith("json"):
         return kind, jsontext.dumps(value).encode()
     return f"{media}; charset=utf-8", _text(value).encode()
