@@ -8,7 +8,6 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import prefetch_related_objects
 from django.utils import timezone
 
 from approvals import actions as approvals
@@ -162,9 +161,7 @@ class _Group:
 
 def _calls_with(column: str, values: set[str]) -> list[Call]:
     # The condition is that of the column's partial index.
-    found = rows.select(Call, column, values - {""}, also=f"{column} > ''")
-    prefetch_related_objects([call for call in found if call.approval_id], "approval")
-    return found
+    return rows.select(Call, column, values - {""}, also=f"{column} > ''")
 
 
 def _locked_meters(key_ids: set[int]) -> dict[int, Meter]:

@@ -48,6 +48,16 @@ def select(
     return [model.from_db(DEFAULT_DB_ALIAS, names, row) for row in found]
 
 
+def attach(objects: Sequence[Model], name: str, *, without: tuple[str, ...] = ()) -> None:
+    """Load what one foreign key of each points to."""
+    if objects:
+        field: Any = objects[0]._meta.get_field(name)
+        wanted = {getattr(each, field.attname) for each in objects} - {None}
+        found = {row.pk: row for row in select(field.related_model, "id", wanted, without=without)}
+        for each in objects:
+            field.set_cached_value(each, found.get(getattr(each, field.attname)))
+
+
 def insert(objects: Sequence[Model]) -> None:
     """Their primary keys must be set. No signal is sent."""
     if not objects:

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from django.db import DatabaseError, InterfaceError
-from django.db.models import Prefetch, prefetch_related_objects
 
-from approvals.models import Approval
 from connectors import loop
 from connectors.invocation import Progress
 from studio.calls import admission, announcements, rows
@@ -115,9 +113,7 @@ def _moved_on(seen: list[tuple[str, str]]) -> list[str]:
 
 def _read(call_ids: list[UUID]) -> list[Call]:
     calls = rows.select(Call, "id", set(call_ids), without=("arguments_json",))
-    if asked := [call for call in calls if call.approval_id]:
-        shown = Approval.objects.defer("arguments_json")
-        prefetch_related_objects(asked, Prefetch("approval", shown))
+    rows.attach(calls, "approval", without=("arguments_json",))
     found = {call.pk: call for call in calls}
     return [found[pk] for pk in call_ids]
 

@@ -112,7 +112,7 @@ class Hold:
                 await _update(call, joinable="")
         elif self.request.declares_tasks:
             return {"resultType": "task", **tasks.describe(call)}
-        else:
+        elif call.held_for or not call.joinable:
             await _update(call, held_for="", joinable=call.joinable or self.joins)
         result = answers.result_of(call, modern=self.request.modern)
         if not self.joins and not call.ended:
