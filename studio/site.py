@@ -15,6 +15,13 @@ class Site(admin.AdminSite):
     index_template = "admin/home.html"
     site_url = None
 
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
+        """Groups are listed with people, not in a section of their own."""
+        apps = {app["app_label"]: app for app in super().get_app_list(request, app_label)}
+        if {"auth", "accounts"} <= apps.keys():
+            apps["accounts"]["models"] += apps.pop("auth")["models"]
+        return list(apps.values())
+
     def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
         # The site is made before any model can be imported.
         from approvals.models import Approval, Channel, Rule

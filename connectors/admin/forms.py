@@ -11,7 +11,7 @@ from django.http import QueryDict
 from django.utils.text import slugify
 from rest_framework.exceptions import ValidationError as EntryError
 
-from connectors import actions, signin, strict
+from connectors import actions, signin, strict, text
 from connectors.egress.urls import validate_url
 from connectors.models import (
     MAX_TIMEOUT,
@@ -118,11 +118,10 @@ class EndpointForm(forms.Form):
         if "enrich" not in self.posted:
             return {}
         about: dict[str, Any] = {
-            key: self.posted.get(key, "").replace("\0", "")
-            for key in ("name", "description", "guide")
+            key: text.typed(self.posted, key) for key in ("name", "description", "guide")
         }
         about["slug"] = self.connector.slug or _slug_of(
-            self.posted.get("slug", "").replace("\0", ""), about["name"]
+            text.typed(self.posted, "slug"), about["name"]
         )
         off = set(self.posted.getlist("shown")) - set(self.posted.getlist("enabled"))
         about["off"] = sorted(filter(str.isalnum, off))

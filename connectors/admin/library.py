@@ -11,7 +11,7 @@ from django.urls import URLPattern, path
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
-from connectors import library
+from connectors import library, text
 from connectors.importing import creation
 from connectors.models import LibraryEntry
 from connectors.signin import METHODS
@@ -29,7 +29,7 @@ class LibraryAdmin(admin.ModelAdmin):
         if not self.has_view_permission(request):
             raise PermissionDenied
         found = LibraryEntry.objects.select_related("published_by")
-        for word in request.GET.get("q", "").replace("\0", "").split():
+        for word in text.typed(request.GET, "q").split():
             found = found.filter(document__icontains=json.dumps(word)[1:-1])
         entries = [
             (entry, connector, METHODS[connector["signin"]["method"]].label)

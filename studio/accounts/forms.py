@@ -12,7 +12,10 @@ class SignInForm(AuthenticationForm):
     """Throttled by username, known or not."""
 
     def clean(self) -> dict[str, Any]:
-        throttle.count_attempt(name := f"password {self.cleaned_data.get('username', '')}")
+        assert self.request
+        username = self.cleaned_data.get("username", "")
+        name = f"password {throttle.browser(self.request, username)} {username}"
+        throttle.count_attempt(name)
         cleaned = super().clean()
         if self.get_user():
             throttle.forget(name)

@@ -1,15 +1,19 @@
 """Limiting guesses at a password or a code. Not by address: behind a proxy, all have the same."""
 
 import hashlib
+import secrets
 from datetime import timedelta
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from studio.accounts.models import SignInAttempt
 
 MOST_ATTEMPTS = 10
 WINDOW_MINUTES = 15
+BROWSER_COOKIE, BROWSER_LIFE = "known_browser", timedelta(days=90)
 
 
 def count_attempt(name: str) -> None:
@@ -24,6 +28,23 @@ def count_attempt(name: str) -> None:
 
 def forget(name: str) -> None:
     SignInAttempt.objects.filter(username_digest=_digest(name)).delete()
+
+
+def browser(request: HttpRequest, username: str) -> str:
+    """One in which this person has signed in counts apart, so strangers cannot lock them out."""
+    return request.get_signed_cookie(BROWSER_COOKIE, "", _digest(username), BROWSER_LIFE) or ""
+
+
+def remember_browser(response: HttpResponse, username: str) -> None:
+    response.set_signed_cookie(
+        BROWSER_COOKIE,
+        secrets.token_hex(16),
+        _digest(username),
+        max_age=BROWSER_LIFE,
+        secure=settings.SESSION_COOKIE_SECURE,
+        httponly=True,
+        samesite="Lax",
+    )
 
 
 def _digest(name: str) -> str:

@@ -1,4 +1,4 @@
-"""A person's own account, and the second step of signing in."""
+"""Signing in with a password and a code, and a person's own account."""
 
 import base64
 from functools import partial
@@ -8,20 +8,40 @@ from csp.decorators import csp_replace
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.contrib.auth.views import LoginView
+from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.views import LoginView, PasswordChangeView
+from django.contrib.messages.views import SuccessMessageMixin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse_lazy
 from django.utils.crypto import salted_hmac
 from django.utils.safestring import mark_safe
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from connectors.audit import log
-from studio.accounts import identities, second_factor
-from studio.accounts.forms import CodeForm, PreferencesForm
+from studio.accounts import identities, second_factor, throttle
+from studio.accounts.forms import CodeForm, PreferencesForm, SignInForm
 from studio.accounts.models import SecondFactor
 from studio.agents.models import Key
+
+
+class SignIn(LoginView):
+    template_name = "accounts/login.html"
+    form_class = SignInForm
+    extra_context = {"has_provider": bool(settings.STUDIO_OIDC_ISSUER)}
+
+    def form_valid(self, form: AuthenticationForm) -> HttpResponse:
+        response = super().form_valid(form)
+        throttle.remember_browser(response, form.cleaned_data["username"])
+        return response
+
+
+class ChangePassword(SuccessMessageMixin, PasswordChangeView):
+    template_name = "accounts/password.html"
+    success_url = reverse_lazy("account")
+    success_message = "Your password is changed."
 
 
 @never_cache

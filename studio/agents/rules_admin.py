@@ -17,6 +17,12 @@ from studio.calls import trials
 FOR_EVERY_AGENT = "approvals.change_organisation_rules"
 
 
+class EffectFilter(admin.ChoicesFieldListFilter):
+    def __init__(self, *arguments: Any, **named: Any) -> None:
+        super().__init__(*arguments, **named)
+        self.title = "effect"
+
+
 @admin.register(Rule)
 class RuleAdmin(admin.ModelAdmin):
     change_form_template = "agents/rule.html"
@@ -26,7 +32,7 @@ class RuleAdmin(admin.ModelAdmin):
     ]
     list_display = ["__str__", "scope", "tool", "when", "then", "reason", "state"]
     list_select_related = ["requester"]
-    list_filter = ["then", ("requester", admin.RelatedOnlyFieldListFilter)]
+    list_filter = [("then", EffectFilter), ("requester", admin.RelatedOnlyFieldListFilter)]
     search_fields = ["tool", "when", "reason"]
     actions = ["confirm"]
 

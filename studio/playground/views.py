@@ -13,7 +13,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 from django_htmx.http import trigger_client_event
 
-from connectors import language_model
+from connectors import language_model, text
 from connectors.tools import Tool
 from studio.agents import listing
 from studio.agents.models import Agent
@@ -77,10 +77,10 @@ def changes(request: HttpRequest, run: Run) -> HttpResponse:
 @require_POST
 @in_own_chat
 def say(request: HttpRequest, run: Run) -> HttpResponse:
-    text = request.POST.get("text", "").replace("\0", "").strip()
-    if not language_model.is_set_up() or not 0 < len(text) <= MAX_MESSAGE_LENGTH:
+    message = text.typed(request.POST, "text")
+    if not language_model.is_set_up() or not 0 < len(message) <= MAX_MESSAGE_LENGTH:
         raise Refusal("invalid_request", f"Write between 1 and {MAX_MESSAGE_LENGTH:,} characters.")
-    chat.say(run, text)
+    chat.say(run, message)
     return trigger_client_event(HttpResponse(), "said")
 
 
@@ -106,7 +106,7 @@ def tool_form(request: HttpRequest, run: Run) -> HttpResponse:
 def call(request: HttpRequest, run: Run) -> HttpResponse:
     name = request.POST.get("tool", "")
     chat.call_by_hand(run, name, schema_form.arguments(_tool(run, name), request.POST))
-    return HttpResponse()
+    return trigger_client_event(HttpResponse(), "called")
 
 
 def _tool(run: Run, name: str) -> Tool:
@@ -120,11 +120,13 @@ def _changes(request: HttpRequest, run: Run) -> dict[str, Any]:
     seen = dict(entry.partition(" ")[::2] for entry in request.POST.getlist("seen"))
     listed = steps.of(run)
     changed = steps.in_full([s for s in listed if seen.get(str(s.id)) != s.stamp], request.user)
+    is_busy = any(step.turn and step.turn.state in Turn.OPEN for step in listed)
     return {
         "run": run,
         "has_model": language_model.is_set_up(),
         "added": [step for step in changed if str(step.id) not in seen],
         "replaced": [step for step in changed if str(step.id) in seen],
-        "is_busy": any(step.turn and step.turn.state in Turn.OPEN for step in listed),
+        "is_busy": is_busy,
+        "is_moving": is_busy or any(step.ended is None for step in listed),
         "files": [step.call for step in listed if step.call and step.call.file_size],
     }

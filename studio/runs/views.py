@@ -13,6 +13,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
 from approvals.models import MAX_NOTE_LENGTH
+from connectors import text
 from connectors.audit import log
 from studio.calls.models import UNEXPLAINED, Call, Run
 from studio.runs import board, steps
@@ -63,7 +64,7 @@ def page(request: HttpRequest, run_id: UUID) -> HttpResponse:
 def explain(request: HttpRequest, call_id: UUID) -> HttpResponse:
     """The call stays `unknown`, because that is what its agent was told."""
     call = get_object_or_404(Call.objects.open_to(request.user), pk=call_id)
-    found = request.POST.get("finding", "").replace("\0", "").strip()
+    found = text.typed(request.POST, "finding")
     if not 0 < len(found) <= MAX_NOTE_LENGTH:
         messages.error(request, f"Write between 1 and {MAX_NOTE_LENGTH:,} characters.")
     elif Call.objects.filter(UNEXPLAINED, pk=call.pk).update(finding=f"{request.user}: {found}"):

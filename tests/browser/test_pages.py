@@ -10,6 +10,7 @@ ADMIN = [
     *("approvals/channel/add/", "connectors/connector/", "connectors/policyrule/"),
     *("egress/internalrange/", "egress/certificateauthority/add/", "accounts/person/"),
 ]
+OTHERS = ["/runs/", "/inbox/grants/", "/account/password/"]
 
 
 def test_each_fits_a_phone_and_is_accessible(world, visit, look):
@@ -17,6 +18,6 @@ def test_each_fits_a_phone_and_is_accessible(world, visit, look):
     world.decider.decide(world.waiting_call(), "allow", grant=5)
     page = visit("/no-such-page/", new_person(is_staff=True, is_superuser=True))
     look(page, "page-missing")
-    for path in [*(f"/admin/{path}" for path in ADMIN), "/runs/", "/inbox/grants/"]:
+    for path in [*(f"/admin/{path}" for path in ADMIN), *OTHERS]:
         assert page.goto(path).ok
         look(page, "page" + path.replace("/", "-").rstrip("-"))

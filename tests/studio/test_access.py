@@ -30,7 +30,8 @@ RULES = {
     r"|login/|logout/|invite/ID/ID/|admin/(login|logout)/": EVERYONE,
     r"login/sso/(callback/)?": EVERYONE,
     r".well-known/oauth-(authorization-server|protected-resource(/mcp)?)": EVERYONE,
-    r"login/code/|account/(second-factor/)?|oauth/consent/|inbox/(decide|grants)/": SIGNED_IN,
+    r"account/((second-factor|password)/)?": SIGNED_IN,
+    r"login/code/|oauth/consent/|inbox/(decide|grants)/": SIGNED_IN,
     r"account/clients/ID/disconnect/|inbox/grants/ID/revoke/|api/v1/grants/ID/revoke": set(),
     r"healthz|readyz|connections/client.json|docs/mcp|api/v1/schema": EVERYONE,
     r"mcp|api/v1/(tools|calls|runs)": {"agent"},
@@ -144,10 +145,28 @@ def test_an_auditor_reads_and_changes_nothing(world):
 def test_guessing_a_password_is_throttled():
     person = new_person(password="the right phrase")
 
-    def sign_in(password):
-        return Client().post("/login/", {"username": person.username, "password": password})
+    def sign_in(password, browser=None, who=person):
+        return (browser or Client()).post(
+            "/login/", {"username": who.username, "password": password}
+        )
 
+    own, guessers = Client(), Client()
+    sign_in("the right phrase", own)
+    own.post("/logout/")
+    sign_in("their own phrase", guessers, new_person(password="their own phrase"))
     assert all("Please enter a correct" in sign_in("a guess").text for _ in range(10))
     assert "Too many attempts" in sign_in("the right phrase").text
+    assert "Too many attempts" in sign_in("the right phrase", guessers).text
+    assert sign_in("the right phrase", own).status_code == 302
     SignInAttempt.objects.update(made_at=timezone.now() - timedelta(minutes=16))
     assert sign_in("the right phrase").status_code == 302
+
+
+def test_anyone_can_change_their_own_password():
+    person, here, elsewhere = new_person(password="the old phrase"), Client(), Client()
+    here.force_login(person)
+    elsewhere.force_login(person)
+    new = dict.fromkeys(("new_password1", "new_password2"), "a better phrase")
+    here.post("/account/password/", new | {"old_password": "the old phrase"})
+    assert [each.get("/inbox/").status_code for each in (here, elsewhere)] == [200, 302]
+    assert Client().login(username=person.username, password="a better phrase")
