@@ -136,7 +136,7 @@ def lock(connector: Connector) -> Connector:
 
 @transaction.atomic
 def restore(version: Version, *, by: Any) -> Version | None:
-    """Save an old version's state as a new one. A replaced credential does not come back."""
+    """Save an old version as a new one. A replaced credential or a dropped tool stays away."""
     connector = version.connector = lock(version.connector)
     same_address = connector.versions.filter(url=version.url)[0]
     # Tools that came later stay listed, so that agents which have them can still be bound.
@@ -144,8 +144,9 @@ def restore(version: Version, *, by: Any) -> Version | None:
     later = [
         replace(tool, enabled=False) for tool in connector.latest.tools if tool.name not in names
     ]
+    dropped = {tool.name for tool in same_address.tools if tool.gone}
     proposed = version.propose(
-        version.tools + later,
+        [replace(tool, gone=tool.gone or tool.name in dropped) for tool in version.tools] + later,
         signin=same_address.signin,
         signin_options=same_address.signin_options,
     )

@@ -109,10 +109,11 @@ def certificate_untrusted(host: str, cause: str) -> Failure:
 
 
 def address_refused(host: str, address: str, reason: str) -> Failure:
+    where = host if host == address else f"{host} at {address}"
     return Failure(
         "address_refused",
         "The network rules do not allow the server's address.",
-        f"Studio will not connect to {host} at {address}: {reason}.",
+        f"Studio will not connect to {where}: {reason}.",
     )
 
 

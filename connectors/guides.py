@@ -33,11 +33,15 @@ async def write(draft: Draft, listing: list[dict[str, Any]]) -> None:
 
     about = draft.guide_request or {}
     # Agents should not learn of tools that they may not use.
-    off = {
-        d["name"]: {"enabled": False} for d in listing if tools.key_of(d["name"]) in about["off"]
+    ticks = {
+        d["name"]: {"enabled": is_on}
+        for d in listing
+        if (is_on := about["enabled"].get(tools.key_of(d["name"]))) is not None
     }
     named = {
-        t.public_name(about["slug"]): t for t in tools.merge([], listing, choices=off) if t.enabled
+        t.public_name(about["slug"]): t
+        for t in tools.merge([], listing, choices=ticks)
+        if t.enabled
     }
     notes, written = _notes(listing, named), ""
     guide = about["guide"].replace("\r\n", "\n").strip()
@@ -81,5 +85,7 @@ def _notes(listing: list[dict[str, Any]], named: dict[str, Tool]) -> list[str]:
     if not named:
         return ["No tool is switched on." if listing else "This server offers no tools."]
     thin = [tool.name for tool in named.values() if len(tool.description.strip()) < THIN]
-    names = text.excerpt(", ".join(thin), 300)
+    names = text.excerpt(", ".join(thin[:5]), 300) + (
+        f" and {len(thin) - 5} more" if thin[5:] else ""
+    )
     return [f"The server says little about {names}. Add when to use them."] if thin else []

@@ -118,6 +118,7 @@ SERVESTATIC_USE_FINDERS = True  # No collectstatic step.
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = env.str("STUDIO_TIME_ZONE", "UTC")
 USE_I18N = False
+FORMAT_MODULE_PATH = "studio.formats"
 # The set-up page posts three fields for each tool.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 3 * STUDIO_MAX_LISTED_TOOLS + 1000
 

@@ -12,6 +12,7 @@ from django.utils.text import slugify
 from rest_framework.exceptions import ValidationError as EntryError
 
 from connectors import actions, signin, strict, text
+from connectors.admin import switches
 from connectors.egress.urls import validate_url
 from connectors.models import (
     MAX_TIMEOUT,
@@ -123,8 +124,8 @@ class EndpointForm(forms.Form):
         about["slug"] = self.connector.slug or _slug_of(
             text.typed(self.posted, "slug"), about["name"]
         )
-        off = set(self.posted.getlist("shown")) - set(self.posted.getlist("enabled"))
-        about["off"] = sorted(filter(str.isalnum, off))
+        ticked = set(self.posted.getlist("enabled"))
+        about["enabled"] = {key: key in ticked for key in switches.shown_keys(self.posted)}
         return {"guide_request": about}
 
 

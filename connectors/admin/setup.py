@@ -103,17 +103,26 @@ class Page(SetupView):
             raise ValidationError(
                 f"{current} was saved after you opened this page. Reload it to see what changed."
             )
-        proposed, findings = form.proposed, None
+        proposed = form.proposed
+        findings: Findings | None = None
+        shown: Findings | None
         if not self.is_webhook:
             if current is None:
                 self._require_accepted_guide(connector.pk)
-            findings = self._findings(form)
-            chosen = switches.chosen(current, findings, request.POST)
+            tested = self._passed_test()
+            findings = tested if tested and tested.url == proposed.url else None
+            if current and current.url == proposed.url:
+                shown = findings = findings or connector.discovery
+            else:  # A URL that was edited after the test keeps the table and its ticks.
+                shown = tested
+            chosen = switches.chosen(current, shown, request.POST)
             proposed = proposed.propose(chosen, presets={} if chosen else proposed.presets)
 
         connector.name, connector.slug = data["name"], data["slug"]
         connector.description = data["description"]
-        connector.tools_reviewed |= self.is_webhook or "shown" in request.POST
+        connector.tools_reviewed |= self.is_webhook or (
+            "shown" in request.POST and bool(proposed.tools)
+        )
         connector.save()
         proposed = proposed.propose(guide=data["guide"])
         version = actions.save_version(proposed, form.secrets, by=request.user)
@@ -130,8 +139,8 @@ class Page(SetupView):
             self.admin.log_change(request, connector, f"Saved {version}.")
             messages.success(
                 request,
-                f"Saved {version}. Tools switched off, asking switched on and a new credential "
-                "hold for all agents now. Agents get the rest when they are deployed again.",
+                f"Saved {version}. If it switches a tool off, turns asking on or replaces a "
+                "credential, that holds now. Agents get the rest when they are deployed again.",
             )
         else:
             self.admin.log_change(request, connector, "Saved without a new version.")
@@ -147,13 +156,12 @@ class Page(SetupView):
         if passed.exists():
             raise ValidationError("The test passed, so enrich the guide in step 4 and accept it.")
 
-    def _findings(self, form: SetupForm) -> Findings | None:
-        """The page's own passed test of this URL, or else the last check of it."""
-        passed = Draft.objects.filter(PASSED, url=form.proposed.url)
+    def _passed_test(self) -> Draft | None:
+        """The one whose tools the page shows."""
+        passed = Draft.objects.filter(PASSED, author=self.request.user.pk)
         with suppress(ValidationError, Draft.DoesNotExist):
-            return passed.get(pk=self.request.POST.get("draft", ""), author=self.request.user.pk)
-        current = form.connector.current
-        return form.connector.discovery if current and current.url == form.proposed.url else None
+            return passed.get(pk=self.request.POST.get("draft", ""))
+        return None
 
 
 class Switch(ConnectorView):

@@ -52,6 +52,10 @@ def chosen(current: Version | None, findings: Findings | None, posted: QueryDict
     return [tool for tool in kept if tool]
 
 
+def shown_keys(posted: QueryDict) -> set[str]:
+    return set(filter(str.isalnum, (value.partition(":")[0] for value in posted.getlist("shown"))))
+
+
 def _merged(current: Version | None, findings: Findings | None, accepted: list[str]) -> list[Tool]:
     saved, presets = (current.tools, current.presets) if current else ([], {})
     return tools.merge(
@@ -60,7 +64,7 @@ def _merged(current: Version | None, findings: Findings | None, accepted: list[s
 
 
 def _ticked(merged: list[Tool], posted: QueryDict, must_ask: set[str]) -> list[Tool]:
-    shown = {value.partition(":")[0] for value in posted.getlist("shown")}
+    shown = shown_keys(posted)
     enabled, ask = set(posted.getlist("enabled")), set(posted.getlist("ask"))
     ask |= must_ask
     return [

@@ -1,5 +1,7 @@
 """The rules for a URL that staff supply."""
 
+import re
+
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from yarl import URL
@@ -8,6 +10,9 @@ from connectors import failures
 
 MANUAL_PATH = "/docs/mcp"
 SECRET_PARAMETERS = {"accesstoken", "apikey", "clientsecret", "password", "secret", "token"}
+# These also name harmless things, such as project_key=OPS, so the value has to look the part.
+MAYBE_SECRET = re.compile(r"(key|token|secret|auth|sig|signature|pass|password|credential|code)$")
+LIKE_A_KEY = re.compile(r"(?=.*[0-9])[^ ,]{12}|[^ ,]{20}")
 
 
 def validate_url(text: str) -> None:
@@ -19,12 +24,17 @@ def validate_url(text: str) -> None:
         raise ValidationError("Enter a full address that starts with https:// or http://.")
     if not text.isprintable() or " " in text:
         raise ValidationError("The URL has a space or an invisible character in it.")
-    names = {name.lower().replace("_", "").replace("-", "") for name in url.query}
-    if url.user is not None or url.password is not None or names & SECRET_PARAMETERS:
+    has_key = any(_is_credential(name, value) for name, value in url.query.items())
+    if url.user is not None or url.password is not None or has_key:
         raise ValidationError(
             "The URL holds a credential. Remove it, and enter it under Sign-in "
             "(signin, in a file), where it is stored encrypted."
         )
+
+
+def _is_credential(name: str, value: str) -> bool:
+    name = re.sub(r"[_-]", "", name.lower())
+    return name in SECRET_PARAMETERS or bool(MAYBE_SECRET.search(name) and LIKE_A_KEY.match(value))
 
 
 def validate_private_url(text: str) -> None:

@@ -34,8 +34,8 @@ def create(
     try:
         data = entry.ConnectorEntry().run_validation(given)
         data["slug"] = _free_slug(data["slug"])
-        if Connector.objects.filter(name=data.get("name")).exists():  # People choose by name.
-            data["name"] = f"{data['name'][:55]} ({data['slug']})"
+        if "name" in data:  # People choose by name.
+            data["name"] = _free_name(data["name"])
         data.pop("allow_http", None)
         connector = entry.new_connector(data)
         proposed, entered = entry.propose(data, connector)
@@ -87,3 +87,8 @@ def next_step(connector: Connector) -> str:
 def _free_slug(wanted: str) -> str:
     candidates = (wanted if n == 1 else f"{wanted[:35].rstrip('-_')}-{n}" for n in count(1))
     return next(slug for slug in candidates if not Connector.objects.filter(slug=slug).exists())
+
+
+def _free_name(wanted: str) -> str:
+    candidates = (wanted if n == 1 else f"{wanted[:90]} {n}" for n in count(1))
+    return next(name for name in candidates if not Connector.objects.filter(name=name).exists())

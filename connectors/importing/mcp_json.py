@@ -54,8 +54,8 @@ def install(servers: list[tuple[str, Any]], *, by: Any) -> Imported:
         name = text.excerpt(name.strip(), 80)[:100]
         try:
             entry = _entry(name, server)
-            # A name that was taken got the slug after it.
-            named = Q(name=name) | Q(name__startswith=f"{name[:55]} (")
+            # A name that was taken got a number after it.
+            named = Q(name=name) | Q(name__startswith=f"{name[:90]} ")
             same = Connector.objects.filter(named, current__url=entry["url"])
             if known := same.first():
                 raise ValidationError(f"It is already here, as {known.slug}.")

@@ -65,7 +65,7 @@ def _outcome(target: Target, tool: Tool, answer: dict[str, Any]) -> Outcome:
         message = "The tool asked for input from the client, which Studio cannot give."
         return Outcome(failure=Failure("input_required", message))
     if result.get("isError") is True:
-        return Outcome(result, _reported(tool, results.summary(result)))
+        return Outcome(result, _reported(tool, target.without_address(results.summary(result))))
     return Outcome(result)
 
 

@@ -42,7 +42,9 @@ def read(
         )
     method = METHODS[name]
     if method.needs_https and not urls.is_private_enough(url):
-        raise ValidationError({"method": f"{method.label} needs a URL that starts with https://."})
+        raise ValidationError(
+            {"method": "This sign-in method needs a URL that starts with https://."}
+        )
     stored = current.signin_options if current and current.signin == name else None
     options, secrets = method.read(entry, stored, url)
     return {"signin": name, "signin_options": options}, secrets

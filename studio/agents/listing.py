@@ -39,15 +39,21 @@ def unavailable(toolset: Toolset) -> list[dict[str, str]]:
             code, why = "blocked_by_policy", policy.failure(pinned.blocked).message
         elif not pinned.tools:
             code = codes.get(connector.pk) or "no_tools"
-            why = "Its tools are not known yet. Studio keeps asking the server."
-            if code == "not_connected":
-                why = failures.not_connected().message
+            why = _why_no_tools(code)
         else:
             continue
         found.append(
             {"connector": connector.slug, "code": code, "message": f"{connector.name}: {why}"}
         )
     return found
+
+
+def _why_no_tools(code: str) -> str:
+    if code == "not_connected":
+        return failures.not_connected().message
+    if code == "needs_credential":
+        return failures.needs_credential("").message
+    return "Its tools are not known yet. Studio keeps asking the server."
 
 
 def guide_texts(toolset: Toolset) -> list[str]:

@@ -22,6 +22,7 @@ HTTP_STATUS = {
         "agent_disabled",
         "blocked_by_policy",
         "denied_by_rule",
+        "needs_credential",
         "not_allowed",
         "not_connected",
         "origin_refused",

@@ -13,6 +13,7 @@ from connectors.connections import actions as connections
 from connectors.revision import Snapshot
 from connectors.tools import Tool
 from studio.accounts.models import Person
+from studio.agents import listing
 from studio.agents.callers import Caller
 from studio.agents.toolset import Entry, Toolset
 from studio.calls import builtins, ruling, search
@@ -137,6 +138,10 @@ def _find(toolset: Toolset, name: str) -> Entry:
         return entry
     name = text.excerpt(name, 100)
     slug = name.partition("__")[0]
+    if any(not pinned.tools and pinned.connector.slug == slug for pinned in toolset.connectors):
+        why = next(entry for entry in listing.unavailable(toolset) if entry["connector"] == slug)
+        is_for_people = why["code"] in ("needs_credential", "not_connected")
+        raise Refusal(why["code"] if is_for_people else "unknown_tool", why["message"])
     siblings = [
         e.name for e in toolset.usable() if e.pinned.connector.slug == slug or e.tool.name == name
     ]

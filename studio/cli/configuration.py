@@ -92,7 +92,10 @@ def refresh(slug: str, person: str | None, accept: str | None) -> None:
             raise click.ClickException(f"That code is not for these changes. {advice}")
         click.echo(advice)
     elif changes and version.tools:
-        click.echo("Agents get these once you save the tool settings, or run studio apply.")
+        click.echo(
+            "Agents get these once you save the tool settings or run studio apply, "
+            "which leaves a new tool off unless the file names it."
+        )
 
 
 @click.command("import")

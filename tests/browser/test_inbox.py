@@ -84,9 +84,9 @@ def test_an_inbox_whose_session_ended_asks_to_sign_in(world, visit):
 
 def test_the_inbox_says_when_an_allowed_call_will_not_or_did_not_run(world, visit):
     call = world.waiting_call()
+    page = visit("/inbox/", world.approver)
     world.change(tools={"write": {"enabled": False}})
     eventually(lambda: Approval.objects.get(pk=call["approval"]["id"]).outcome)
-    page = visit("/inbox/", world.approver)
     expect(page.get_by_text("This will not run even if you allow it")).to_be_visible()
     page.get_by_role("button", name="Allow").click()
     expect(page.locator(".verdict .problem")).to_contain_text("It did not run")

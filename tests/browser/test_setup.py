@@ -46,6 +46,28 @@ def test_refresh_keeps_choices_and_agents_get_nothing_until_it_is_saved(visit, l
     look(page, "connectors")
 
 
+def test_the_ticks_reach_the_guide_and_outlive_an_edit_of_the_url(studio, visit, staff, server):
+    server.tools += [tool(f"extra{n}") for n in range(63)]
+    page, slug = visit("/admin/connectors/connector/add/", staff), unique("crm")
+    page.get_by_label("Name", exact=True).fill(slug)
+    page.get_by_label("Description").fill("Customers.")
+    page.get_by_label("Guide", exact=True).fill("Search first.")
+    page.get_by_label("URL", exact=True).fill(server.url)
+    page.get_by_role("button", name="Test connection").click()
+    page.get_by_label("Agents may use write").uncheck()
+    page.get_by_label("Agents may use extra62").check()
+    page.get_by_label("Ask before running read").check()
+    page.get_by_role("button", name="Discover tools and enrich guide").click()
+    page.get_by_role("button", name="Accept").click()
+    page.get_by_label("URL", exact=True).fill(server.url + "/")
+    page.get_by_role("button", name="Create connector").click()
+    expect(page.get_by_text("Now add it to an agent")).to_be_visible()
+    saved = Connector.objects.get(slug=slug).latest
+    assert ("__write" in saved.guide, "__extra62" in saved.guide) == (False, True)
+    assert [(t.enabled, t.ask) for t in saved.tools[:2]] == [(True, True), (False, True)]
+    assert saved.tools[-1].enabled
+
+
 def test_a_refused_save_loses_nothing_that_was_typed(visit, staff, server):
     world = World(server, signin=SIGNIN)
     page = visit(world.page, staff)

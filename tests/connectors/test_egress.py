@@ -109,6 +109,8 @@ def test_only_the_exact_pair_is_exempt(server, settings, spelling):
         ("crm.test/mcp", "https://"),
         ("https://me:pw@crm.test/", "Sign-in"),
         ("https://crm.test/?api_key=abc", "Sign-in"),
+        ("https://crm.test/?v=2&key=abcdefgh12345", "Sign-in"),
+        ("https://crm.test/?Auth-Token=abcdefghijklmnopqrstuvw", "Sign-in"),
         ("https://crm.test:99999/", "port"),
         ("https://crm.test/\u200bmcp", "invisible"),
     ],

@@ -8,9 +8,10 @@ from connectors.importing import files
 from connectors.models import Connector
 from connectors.signin import aws_iam
 from tests.connectors.test_transport import outcome
+from tests.support.ports import eventually
 from tests.support.processes import apart, command
 from tests.support.signin import CASES, Case
-from tests.support.world import apply
+from tests.support.world import World, apply
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -71,3 +72,15 @@ def test_a_bad_file_installs_nothing(content, says):
     with pytest.raises(ValidationError, match=says):
         files.install(content.encode(), by=None)
     assert Connector.objects.count() == before
+
+
+def test_an_agent_is_told_that_a_copy_of_a_server_needs_a_credential(studio, server):
+    signin = {"method": "headers", "credentials": [{"key": "token", "value": "a-secret"}]}
+    world = World(server, signin=signin)
+    document = library.publish(world.connector.latest, by=None).document
+    [copy] = files.install(document.encode(), by=None).connectors
+    assert copy.name.removeprefix("CRM ").isdigit()
+    world.deploy(connectors=[copy.slug])
+    eventually(lambda: world.api.get("tools").json()["unavailable"][0]["code"] != "no_tools")
+    error = world.api.call(f"{copy.slug}__read").json()["error"]
+    assert error["code"] == "needs_credential" and "staff need to add one" in error["message"]

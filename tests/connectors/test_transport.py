@@ -418,3 +418,10 @@ def test_on_a_shared_stream_nobody_is_blamed_for_anothers_answer(studio, host):
         assert outcome(world.call("read")) == ("failed", "result_too_large")
         assert outcome(write.result()) == ("unknown", "outcome_unknown")
     assert len(server.calls) == 2
+
+
+def test_a_tools_own_error_puts_no_address_in_the_message_or_the_trace(world):
+    world.server.on["tools/call"] = lambda *_: text(f"Failed at {world.server.url}", isError=True)
+    call = world.call("read").json()
+    assert call["error"]["message"].endswith("Failed at [server]")
+    assert world.server.url not in world.api.get(f"runs/{call['run']}/trace").text

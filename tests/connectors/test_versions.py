@@ -85,6 +85,14 @@ def test_a_replaced_secret_reaches_older_versions_and_is_not_restored(studio, se
     assert "secret" not in " ".join(Secret.objects.values_list("ciphertext", flat=True))
 
 
+def test_restoring_does_not_revive_a_dropped_tool(world):
+    del world.server.tools[1]
+    world.change()
+    actions.restore(world.connector.versions.get(number=1), by=None)
+    world.deploy()
+    assert list(world.api.tools()) == [world.name("read")]
+
+
 def test_a_stored_secret_never_goes_to_another_origin(studio, server, host, tls_host):
     world = World(server, signin=headers("first-secret"))
     elsewhere, next_door = tls_host.add(), host.add()

@@ -1,6 +1,6 @@
 // What every page needs: local times, copy buttons, and a word when a request fails.
 
-const localTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const localTime = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
 htmx.onLoad((root) => {
   for (const time of root.querySelectorAll("time[datetime]")) {
