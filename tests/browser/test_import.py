@@ -31,7 +31,7 @@ def test_an_mcp_json_and_an_openapi_document_are_imported(visit, look, staff, se
     shop["paths"] |= {f"/shelf/{n}": {"get": {}} for n in range(20)}
     upload(page, json.dumps(shop))
     page.get_by_role("link", name="Pet shop").click()
-    expect(page.get_by_text("Skipped POST /photo: its body is multipart/mixed")).to_be_visible()
+    expect(page.get_by_text("Skipped POST /photo: its body is application/xml")).to_be_visible()
     page.wait_for_load_state()
     page.locator("[name=headers_value]").fill("the-key")
     page.get_by_role("button", name="Test connection").click()
