@@ -13,6 +13,11 @@ AXE = Path(__file__).parents[1] / "outside/node_modules/axe-core/axe.min.js"
 SERIOUS = """async () => (await axe.run({resultTypes: ["violations"], preload: false})).violations
     .filter((found) => ["serious", "critical"].includes(found.impact))
     .flatMap((found) => found.nodes.map((node) => `${found.id} ${node.target}`))"""
+# Links fade from one scheme's colours to the other's, and halfway their contrast is too low.
+FINISH_FADING = """() => {
+    const fading = () => document.getAnimations().filter((each) => each instanceof CSSTransition);
+    while (fading().length) fading().forEach((each) => each.finish());
+}"""
 
 
 @pytest.fixture(scope="package")
@@ -63,6 +68,7 @@ def look():
         for width, scheme in ((390, "dark"), (1280, "light")):
             page.set_viewport_size({"width": width, "height": 800})
             page.emulate_media(color_scheme=scheme)
+            page.evaluate(FINISH_FADING)
             if folder := os.environ.get("SCREENSHOTS"):
                 page.screenshot(
                     path=f"{folder}/{name}-{width}.png", full_page=True, animations="disabled"
