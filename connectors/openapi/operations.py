@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 from openapi_pydantic import Operation, Parameter
 
 from connectors import text
-from connectors.openapi import bodies
+from connectors.openapi import bodies, media
 from connectors.openapi import document as whole
 from connectors.openapi.requests import STYLES
 from connectors.openapi.schemas import Schemas, Unsupported
@@ -134,12 +134,12 @@ class _Reader:
                 parameter = Parameter.model_validate(
                     {k: given[k] for k in used if given.get(k) is not None}
                 )
-                kind, about = bodies.best_media(given.get("content") or {"": given})
-                media, schema = bodies.media_of(kind), whole.mapping(about.get("schema"))
+                kind, about = media.best(given.get("content") or {"": given})
+                schema = whole.mapping(about.get("schema"))
                 found[parameter.param_in.value, parameter.name] = (
                     parameter,
                     schema,
-                    bodies.is_json(media),
+                    media.is_json(kind),
                 )
 
         in_path = re.findall(r"\{([^{}]*)\}", path)

@@ -11,10 +11,9 @@ import uritemplate
 from connectors import jsontext
 from connectors.failures import Failure
 from connectors.invocation import Invocation
-from connectors.openapi import uploads
+from connectors.openapi import media, uploads
 from connectors.target import Target
 
-FORM = "application/x-www-form-urlencoded"
 STYLES = {
     "path": ("simple", "label", "matrix"),
     "query": ("form", "spaceDelimited", "pipeDelimited", "deepObject"),
@@ -123,19 +122,20 @@ def _encoded(pairs: Iterable[tuple[str, str]]) -> bytes:
 
 def _body(operation: dict[str, Any], value: Any) -> tuple[str, bytes]:
     kind = operation["body"]
-    media = kind.partition(";")[0].strip().lower()
-    if media == FORM:
+    if media.bare(kind) == media.FORM:
         return kind, _encoded(_form(value, operation.get("encoding", {})))
     try:
-        if media == uploads.MULTIPART:
+        if kind == media.MULTIPART:
             return uploads.multipart(value, operation)
         if operation.get("is_file"):
-            return kind, uploads.content(value)
+            return uploads.whole(value, operation)
+    except UnicodeError:
+        raise  # A ValueError too, but `build` has the words for it.
     except ValueError as error:
         raise _refusal(str(error)) from None
-    if media.endswith("json"):
+    if media.is_json(kind):
         return kind, jsontext.dumps(value).encode()
-    return f"{media}; charset=utf-8", _text(value).encode()
+    return f"{media.bare(kind)}; charset=utf-8", _text(value).encode()
 
 
 def _form(fields: Any, encoding: dict[str, Any]) -> Iterator[tuple[str, str]]:

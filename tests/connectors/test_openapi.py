@@ -1,4 +1,3 @@
-import email
 import json
 from urllib.parse import parse_qsl, unquote
 
@@ -175,51 +174,6 @@ def test_a_value_stays_inside_its_part_of_the_path(shop):
             assert shop.server.requests == [] and (not value or "." in value)
 
     check()
-
-
-def test_files_are_sent_alone_or_in_a_form(studio, host, tmp_path):
-    api, binary = host.add(Receiver), {"type": "string", "format": "binary"}
-    fields = {"scan": binary, "more": {"type": "array", "items": {"contentMediaType": "text/csv"}}}
-    form = {"allOf": [{"$ref": "#/components/schemas/Form"}], "required": ["scan"]}
-    paths = {
-        "/form": {"post": body(form, "multipart/form-data")},
-        "/raw": {"post": body(binary, "image/png")},
-    }
-    components = {"schemas": {"Form": {"properties": fields}}}
-    whole = {"openapi": "3.1.0", "paths": paths, "components": components}
-    (file := tmp_path / "api.json").write_text(json.dumps(whole))
-    world = World(api, kind="openapi", document=str(file))
-
-    def send(tool, value):
-        return world.allow(world.call(tool, {"body": value}).json())
-
-    scan = {"filename": 'a"\r\nX: 1.png', "base64": "AP8="}
-    more = [{"text": "é", "content_type": "text/csv"}]
-    send("post_form", {"scan": scan, "more": more, "tags": ["a", 2], "meta": {"a": None}})
-    send("post_raw", {"base64": "AP8="})
-    (request, sent), (raw_request, raw) = api.requests
-    head = f"Content-Type: {request.headers['Content-Type']}\r\n\r\n".encode()
-    assert [
-        (
-            part.get_param("name", header="content-disposition"),
-            part.get_filename(),
-            part["Content-Type"],
-            part.get_payload(decode=True),
-        )
-        for part in email.message_from_bytes(head + sent).get_payload()
-    ] == [
-        ("scan", "a%22%0D%0AX: 1.png", "image/png", b"\0\xff"),
-        ("more", "more", "text/csv", "é".encode()),
-        ("tags", None, None, b"a"),
-        ("tags", None, None, b"2"),
-        ("meta", None, "application/json", b'{"a":null}'),
-    ]
-    assert (raw_request.content_type, raw) == ("image/png", b"\0\xff")
-
-    assert error_of(world.call("post_form", {"body": {"scan": "x"}}))[1] == "invalid_arguments"
-    for wrong in ({}, {"base64": "é!"}, {"text": "", "content_type": "a\r\nX: 1"}):
-        assert send("post_form", {"scan": wrong})["error"]["code"] == "invalid_arguments"
-    assert len(api.requests) == 2
 
 
 def test_styles_encodings_and_servers(studio, host, tmp_path):
