@@ -15,6 +15,7 @@ urlpatterns = [
     path("playground/", include("studio.playground.urls")),
     path("files/<uuid:call_id>/", downloads.for_person, name="file"),
     path("admin/login/", RedirectView.as_view(pattern_name="login", query_string=True)),
+    path("admin/password_change/", RedirectView.as_view(pattern_name="password")),
     path("admin/", admin.site.urls),
     path("healthz", health.alive),
     path("readyz", health.ready),

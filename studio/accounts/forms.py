@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 from django import forms
-from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm
 
 from studio.accounts import identities, throttle
 from studio.accounts.models import Person
@@ -26,6 +26,14 @@ class SignInForm(AuthenticationForm):
         super().confirm_login_allowed(user)
         if identities.is_linked(user) and not user.is_superuser:
             raise forms.ValidationError("Your account now uses single sign-on.")
+
+
+class NewPasswordForm(PasswordChangeForm):
+    def clean_old_password(self) -> str:
+        throttle.count_attempt(name := f"old password {self.user.pk}")
+        password = super().clean_old_password()
+        throttle.forget(name)
+        return password
 
 
 class CodeForm(forms.Form):

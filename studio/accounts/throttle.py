@@ -9,11 +9,11 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
-from studio.accounts.models import SignInAttempt
+from studio.accounts.models import Person, SignInAttempt
 
 MOST_ATTEMPTS = 10
 WINDOW_MINUTES = 15
-BROWSER_COOKIE, BROWSER_LIFE = "known_browser", timedelta(days=90)
+BROWSER_LIFE = timedelta(days=90)
 
 
 def count_attempt(name: str) -> None:
@@ -32,19 +32,24 @@ def forget(name: str) -> None:
 
 def browser(request: HttpRequest, username: str) -> str:
     """One in which this person has signed in counts apart, so strangers cannot lock them out."""
-    return request.get_signed_cookie(BROWSER_COOKIE, "", _digest(username), BROWSER_LIFE) or ""
+    person = Person.objects.filter(username=username).first() or Person(username=username)
+    return request.get_signed_cookie(_cookie(person), "", person.password, BROWSER_LIFE) or ""
 
 
-def remember_browser(response: HttpResponse, username: str) -> None:
+def remember_browser(response: HttpResponse, person: Person) -> None:
     response.set_signed_cookie(
-        BROWSER_COOKIE,
+        _cookie(person),
         secrets.token_hex(16),
-        _digest(username),
+        person.password,  # As the salt, so that a new password forgets every other browser.
         max_age=BROWSER_LIFE,
         secure=settings.SESSION_COOKIE_SECURE,
         httponly=True,
         samesite="Lax",
     )
+
+
+def _cookie(person: Person) -> str:
+    return f"known_{_digest(person.username)[:12]}"
 
 
 def _digest(name: str) -> str:

@@ -1,5 +1,5 @@
 from django.contrib.auth import views as django_views
-from django.urls import path, reverse_lazy
+from django.urls import path
 
 from studio.accounts import single_sign_on, views
 
@@ -13,13 +13,5 @@ urlpatterns = [
     path("account/second-factor/", views.manage_factor, name="second-factor"),
     path("account/clients/<int:key_id>/disconnect/", views.disconnect, name="disconnect-client"),
     path("logout/", django_views.LogoutView.as_view(), name="logout"),
-    path(
-        "invite/<uidb64>/<token>/",
-        django_views.PasswordResetConfirmView.as_view(
-            template_name="accounts/invitation.html",
-            post_reset_login=True,
-            success_url=reverse_lazy("inbox"),
-        ),
-        name="invitation",
-    ),
+    path("invite/<uidb64>/<token>/", views.AcceptInvitation.as_view(), name="invitation"),
 ]

@@ -2,14 +2,14 @@
 
 import base64
 from functools import partial
+from typing import Any
 
 import pyotp
 from csp.decorators import csp_replace
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.contrib.auth.forms import AuthenticationForm
-from django.contrib.auth.views import LoginView, PasswordChangeView
+from django.contrib.auth.views import LoginView, PasswordChangeView, PasswordResetConfirmView
 from django.contrib.messages.views import SuccessMessageMixin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -19,27 +19,40 @@ from django.utils.crypto import salted_hmac
 from django.utils.safestring import mark_safe
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
+from django.views.generic.edit import FormMixin
 
 from connectors.audit import log
 from studio.accounts import identities, second_factor, throttle
-from studio.accounts.forms import CodeForm, PreferencesForm, SignInForm
-from studio.accounts.models import SecondFactor
+from studio.accounts.forms import CodeForm, NewPasswordForm, PreferencesForm, SignInForm
+from studio.accounts.models import Person, SecondFactor
 from studio.agents.models import Key
 
 
-class SignIn(LoginView):
+class RemembersBrowser(FormMixin):
+    request: HttpRequest
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        response = super().form_valid(form)
+        assert isinstance(self.request.user, Person)
+        throttle.remember_browser(response, self.request.user)
+        return response
+
+
+class SignIn(RemembersBrowser, LoginView):
     template_name = "accounts/login.html"
     form_class = SignInForm
     extra_context = {"has_provider": bool(settings.STUDIO_OIDC_ISSUER)}
 
-    def form_valid(self, form: AuthenticationForm) -> HttpResponse:
-        response = super().form_valid(form)
-        throttle.remember_browser(response, form.cleaned_data["username"])
-        return response
+
+class AcceptInvitation(RemembersBrowser, PasswordResetConfirmView):
+    template_name = "accounts/invitation.html"
+    post_reset_login = True
+    success_url = reverse_lazy("inbox")
 
 
-class ChangePassword(SuccessMessageMixin, PasswordChangeView):
+class ChangePassword(RemembersBrowser, SuccessMessageMixin, PasswordChangeView):
     template_name = "accounts/password.html"
+    form_class = NewPasswordForm
     success_url = reverse_lazy("account")
     success_message = "Your password is changed."
 

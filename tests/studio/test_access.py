@@ -10,6 +10,7 @@ from django.test import Client
 from django.urls import get_resolver
 from django.utils import timezone
 
+from studio.accounts.actions import invitation_link
 from studio.accounts.models import SignInAttempt
 from tests.support.signin import browser_of
 from tests.support.world import as_person, new_person
@@ -27,7 +28,7 @@ PEOPLE = r"admin/(auth/group|accounts/(person|personaltoken|organisation))"
 READING, WRITING = r"/(ID/(change/|history/)?)?", r"/(add|ID/delete)/"
 # Who may get past each door. ID stands for any part that varies, and each row is someone else's.
 RULES = {
-    r"|login/|logout/|invite/ID/ID/|admin/(login|logout)/": EVERYONE,
+    r"|login/|logout/|invite/ID/ID/|admin/(login|logout|password_change)/": EVERYONE,
     r"login/sso/(callback/)?": EVERYONE,
     r".well-known/oauth-(authorization-server|protected-resource(/mcp)?)": EVERYONE,
     r"account/((second-factor|password)/)?": SIGNED_IN,
@@ -45,7 +46,7 @@ RULES = {
     r"playground/agent/ID/|runs/calls/ID/explain/": EDITORS,
     r"playground/ID/((changes|say|stop|tool|call)/)?": set(),
     r"connections/(connect/ID|test/ID|ID/disconnect)/": set(),
-    r"admin/(password_change/(done/)?|autocomplete/|jsi18n/|r/ID/ID/)?": READERS,
+    r"admin/(password_change/done/|autocomplete/|jsi18n/|r/ID/ID/)?": READERS,
     rf"({PEOPLE}|{NETWORK})/ID/": READERS,  # Django's redirect to the change page.
     rf"{PEOPLE}({READING}|{WRITING}|/ID/password/)|({NETWORK}|{RECORDS}){WRITING}": set(),
     rf"{NETWORK}({READING}|/export/ID/)": {"Auditors"},
@@ -170,3 +171,25 @@ def test_anyone_can_change_their_own_password():
     here.post("/account/password/", new | {"old_password": "the old phrase"})
     assert [each.get("/inbox/").status_code for each in (here, elsewhere)] == [200, 302]
     assert Client().login(username=person.username, password="a better phrase")
+
+
+def test_a_browser_is_known_for_each_person_until_their_password_changes():
+    invited, other, shared = new_person(), new_person(password="the other phrase"), Client()
+    phrase = {"username": invited.username, "password": "a better phrase"}
+    form = shared.get(invitation_link(invited)).url
+    shared.post(form, dict.fromkeys(("new_password1", "new_password2"), phrase["password"]))
+    shared.post("/login/", {"username": other.username, "password": "the other phrase"})
+    for _ in range(10):
+        Client().post("/login/", phrase | {"password": "a guess"})
+    assert shared.post("/login/", phrase).status_code == 302
+
+    invited.set_password(phrase["password"])
+    invited.save()
+    assert "Too many attempts" in shared.post("/login/", phrase).text
+
+
+def test_guessing_the_old_password_is_throttled():
+    (browser := Client()).force_login(new_person(password="the old phrase", is_staff=True))
+    page = browser.get("/admin/password_change/").url
+    answers = [browser.post(page, {"old_password": "a guess"}).text for _ in range(11)]
+    assert ["Too many attempts" in answer for answer in answers] == [False] * 10 + [True]
