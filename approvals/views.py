@@ -42,13 +42,13 @@ def changes(request: HttpRequest) -> HttpResponse:
     """What an open inbox lacks. New cards go at the end, so nothing moves under the pointer."""
     shown = _ids(request.GET.getlist("shown"))
     mine = Approval.objects.open_to(request.user).filter(pk__in=shown)
-    obstructed = _ids(request.GET.getlist("obstructed"))
+    obstructed = dict(each.partition(":")[::2] for each in request.GET.getlist("obstructed"))
     undecided = list(mine.waiting().only("status", "expires_at", "outcome"))
     still = {approval.pk for approval in undecided}
     ended = list(_cards(mine.exclude(pk__in=still)))
     context: dict[str, Any] = {
         "ended": ended,
-        "obstacles": [a for a in undecided if bool(a.outcome) != (a.pk in obstructed)],
+        "obstacles": [a for a in undecided if a.outcome_mark != obstructed.get(str(a.pk), "")],
         "removed": shown - still - {approval.pk for approval in ended},  # No longer theirs.
         "count": None,
     }

@@ -84,8 +84,8 @@ def save_version(
     if current and current.state() == proposed.state() and not replaces_secret:
         return None
     if secrets is not None and replaces_secret:
-        if secrets.get("client_id") != stored_secrets(proposed).get("client_id"):
-            # People's tokens were for the old app.
+        old_app = stored_secrets(proposed).get("client_id")
+        if old_app and old_app != secrets.get("client_id"):  # People's tokens were for that one.
             Connection.objects.filter(binding=personal_binding(proposed)).update(lapsed=True)
         store.put(proposed.secret_name, secrets)
         note = note or ("New credential" if current else "")

@@ -1,3 +1,4 @@
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -180,6 +181,11 @@ class Approval(models.Model):
             for n in lengths
         ]
         return [("run", "for the rest of this run"), *timed] if most else []
+
+    @property
+    def outcome_mark(self) -> str:
+        """By which an open page says what it already shows."""
+        return str(zlib.crc32(self.outcome.encode())) if self.outcome else ""
 
     @property
     def seconds_left(self) -> int:

@@ -113,8 +113,8 @@ class Page(SetupView):
             findings = tested if tested and tested.url == proposed.url else None
             if current and current.url == proposed.url:
                 shown = findings = findings or connector.discovery
-            else:  # A URL that was edited after the test keeps the table and its ticks.
-                shown = tested
+            else:  # A URL that was edited and not tested keeps the table and its ticks.
+                shown = tested or (connector.discovery if current else None)
             chosen = switches.chosen(current, shown, request.POST)
             proposed = proposed.propose(chosen, presets={} if chosen else proposed.presets)
 

@@ -13,6 +13,8 @@ SECRET_PARAMETERS = {"accesstoken", "apikey", "clientsecret", "password", "secre
 # These also name harmless things, such as project_key=OPS, so the value has to look the part.
 MAYBE_SECRET = re.compile(r"(key|token|secret|auth|sig|signature|pass|password|credential|code)$")
 LIKE_A_KEY = re.compile(r"(?=.*[0-9])[^ ,]{12}|[^ ,]{20}")
+NAMES_A_THING = re.compile(r"(?!.*(api|access|secret|private|auth)).+(key|code)")
+PLAIN_WORD = re.compile(r"[A-Za-z]{0,15}[0-9]{0,4}")
 
 
 def validate_url(text: str) -> None:
@@ -24,16 +26,20 @@ def validate_url(text: str) -> None:
         raise ValidationError("Enter a full address that starts with https:// or http://.")
     if not text.isprintable() or " " in text:
         raise ValidationError("The URL has a space or an invisible character in it.")
-    has_key = any(_is_credential(name, value) for name, value in url.query.items())
-    if url.user is not None or url.password is not None or has_key:
+    keys = [name for name, value in url.query.items() if _is_credential(name, value)]
+    if url.user is not None or url.password is not None or keys:
+        where = f"in {keys[0]}" if keys else "before the @"
         raise ValidationError(
-            "The URL holds a credential. Remove it, and enter it under Sign-in "
+            f"The URL holds a credential, {where}. Remove it, and enter it under Sign-in "
             "(signin, in a file), where it is stored encrypted."
         )
 
 
 def _is_credential(name: str, value: str) -> bool:
     name = re.sub(r"[_-]", "", name.lower())
+    is_words = all(map(PLAIN_WORD.fullmatch, re.split(r"[-_.]", value)))
+    if is_words and NAMES_A_THING.fullmatch(name):
+        return False
     return name in SECRET_PARAMETERS or bool(MAYBE_SECRET.search(name) and LIKE_A_KEY.match(value))
 
 

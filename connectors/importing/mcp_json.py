@@ -6,7 +6,6 @@ import re
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db.models import Q
 from yarl import URL
 
 from connectors import text
@@ -55,10 +54,10 @@ def install(servers: list[tuple[str, Any]], *, by: Any) -> Imported:
         try:
             entry = _entry(name, server)
             # A name that was taken got a number after it.
-            named = Q(name=name) | Q(name__startswith=f"{name[:90]} ")
-            same = Connector.objects.filter(named, current__url=entry["url"])
-            if known := same.first():
-                raise ValidationError(f"It is already here, as {known.slug}.")
+            named = re.compile(rf"{re.escape(name)}|{re.escape(name[:90])} \d+")
+            for known in Connector.objects.filter(current__url=entry["url"]):
+                if named.fullmatch(known.name):
+                    raise ValidationError(f"It is already here, as {known.slug}.")
             done.connectors.append(
                 creation.create(entry, by=by, note="From an mcp.json", takes_secrets=True)
             )

@@ -17,6 +17,9 @@ register = template.Library()
 # else a browser draws as nothing.
 UNSEEN = regex.compile(r"(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]")
 
+# A longer value, such as a file, scrolls in a box, so that the other arguments can be found.
+LONG_VALUE = 20_000
+
 
 @register.filter
 def visible(text: Any) -> SafeString:
@@ -54,6 +57,13 @@ def _value(value: Any) -> SafeString:
     if isinstance(value, list) and value:
         html = format_html_join("", "<li>{}</li>", ((_value(item),) for item in value))
         return format_html('<ol class="items">{}</ol>', html)
+    if isinstance(value, str) and len(value) > LONG_VALUE:
+        return format_html(
+            '<p class="muted">{} characters. Scroll to read them all.</p>'
+            '<div class="long" tabindex="0">{}</div>',
+            f"{len(value):,}",
+            _text(value),
+        )
     if isinstance(value, str):
         return _text(value)
     return format_html('<code class="literal">{}</code>', jsontext.dumps(value))

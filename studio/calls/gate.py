@@ -164,9 +164,16 @@ def _check_switches(entry: Entry) -> None:
         raise Refusal("blocked_by_policy", policy.failure(entry.pinned.blocked).message)
     if entry.tool.gone:
         raise Refusal("tool_gone", "The server no longer offers this tool.")
+    if not entry.pinned.connector.enabled:
+        raise Refusal(
+            "tool_disabled", "This connector is switched off. Its owner can switch it on."
+        )
     if not entry.usable:
-        what = "tool" if entry.pinned.connector.enabled else "connector"
-        raise Refusal("tool_disabled", f"This {what} is switched off. Its owner can switch it on.")
+        raise Refusal(
+            "tool_disabled",
+            "This tool was switched off. Call it again once its owner has switched it on "
+            "and deployed the agent.",
+        )
 
 
 def _check_arguments(tool: Tool, call: Call) -> None:

@@ -5,6 +5,7 @@ import httpx2
 import jwt
 import pytest
 from aiohttp import web
+from django.conf import settings
 from playwright.sync_api import expect
 
 from connectors.connections import actions
@@ -42,7 +43,9 @@ class ThirdParty:
 
 @pytest.fixture
 def guarded(node, host, studio):
-    with Process(OUTSIDE / "provider.js", program=node, PORT=EXEMPT["oidc"]).wait_for("listening"):
+    with Process(
+        OUTSIDE / "provider.js", program=node, PORT=EXEMPT["oidc"], STUDIO_URL=settings.STUDIO_URL
+    ).wait_for("listening"):
         yield host.add(Gatekeeper, kind_of_server="mcp", case=ThirdParty())
 
 
@@ -63,11 +66,17 @@ def fill_in_a_connector(page, url, method):
     return slug
 
 
+@pytest.mark.parametrize("registered", [False, True])
 def test_two_people_connect_by_oauth_and_the_server_sees_each_ones_token(
-    visit, look, staff, guarded
+    visit, look, staff, guarded, registered
 ):
     page = visit("/admin/connectors/connector/add/", staff)
     slug = fill_in_a_connector(page, guarded.url, "oauth")
+    if registered:
+        fields = page.locator("[data-method=oauth]")
+        fields.get_by_role("checkbox").check()
+        fields.get_by_label("Client ID").fill("registered")
+        fields.get_by_label("Client secret").fill("the-apps-secret")
     page.get_by_role("button", name="Test connection").click()
     expect(page.get_by_text(f"People sign in at {ISSUER}")).to_be_visible()
     look(page, "setup-oauth")

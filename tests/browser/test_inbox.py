@@ -88,5 +88,16 @@ def test_the_inbox_says_when_an_allowed_call_will_not_or_did_not_run(world, visi
     world.change(tools={"write": {"enabled": False}})
     eventually(lambda: Approval.objects.get(pk=call["approval"]["id"]).outcome)
     expect(page.get_by_text("This will not run even if you allow it")).to_be_visible()
+    world.change(enabled=False)
+    expect(page.get_by_text("This connector is switched off")).to_be_visible()
     page.get_by_role("button", name="Allow").click()
     expect(page.locator(".verdict .problem")).to_contain_text("It did not run")
+
+
+def test_a_very_long_value_is_whole_and_leaves_room_for_the_rest(world, visit, look):
+    call = world.call("write", {"text": (long := "QUJD" * 75_000)}).json()
+    page = visit(f"/inbox/{call['approval']['id']}/", world.approver)
+    expect(page.get_by_text("300,000 characters")).to_be_visible()
+    assert page.locator(".long").text_content() == long
+    expect(page.get_by_role("button", name="Allow")).to_be_in_viewport()
+    look(page, "long-value")

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from connectors.models import Connector
 from connectors.webhooks import signing
+from tests.connectors.test_changed_tools import refresh
 from tests.support.receiver import Receiver
 from tests.support.upstream import text, tool
 from tests.support.world import World, new_person, unique
@@ -66,6 +67,18 @@ def test_the_ticks_reach_the_guide_and_outlive_an_edit_of_the_url(studio, visit,
     assert ("__write" in saved.guide, "__extra62" in saved.guide) == (False, True)
     assert [(t.enabled, t.ask) for t in saved.tools[:2]] == [(True, True), (False, True)]
     assert saved.tools[-1].enabled
+
+
+def test_tools_that_a_check_found_outlive_an_edit_of_the_url(visit, staff, server):
+    world = World(server)
+    server.tools = [*server.tools, tool("fresh")]
+    refresh(world)
+    page = visit(world.page, staff)
+    page.get_by_label("Agents may use fresh").check()
+    page.get_by_label("URL", exact=True).fill(server.url + "?v=2")
+    page.get_by_role("button", name="Save tool settings").click()
+    expect(page.get_by_text("Saved v2")).to_be_visible()
+    assert "fresh" in Connector.objects.get(slug=world.slug).latest.enabled_tools
 
 
 def test_a_refused_save_loses_nothing_that_was_typed(visit, staff, server):

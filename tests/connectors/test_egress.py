@@ -118,3 +118,10 @@ def test_only_the_exact_pair_is_exempt(server, settings, spelling):
 def test_urls(url, says):
     with pytest.raises(ValidationError, match=says):
         urls.validate_url(url)
+
+
+def test_a_parameter_that_names_a_thing_is_no_credential():
+    url = "https://crm.test/?project_key=PLATFORM2027&sort_key=last_modified_timestamp"
+    urls.validate_url(url)
+    with pytest.raises(ValidationError, match="credential, in app_key"):
+        urls.validate_url(f"{url}&app_key=9f3k2-a81bd07c55")

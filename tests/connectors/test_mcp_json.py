@@ -82,8 +82,9 @@ def test_each_way_of_keeping_the_file_and_importing_it_twice(shape, encoding):
 
 def test_two_accounts_on_one_server_are_two_connectors():
     name = unique("github")
-    servers = {each: {"url": URL, "headers": {"A": each}} for each in (f"{name}-work", name)}
-    assert len(files.install(json.dumps({"servers": servers}).encode(), by=None).connectors) == 2
+    names = (f"{name}-work", f"{name} staging", name)
+    servers = {each: {"url": URL, "headers": {"A": each}} for each in names}
+    assert len(files.install(json.dumps({"servers": servers}).encode(), by=None).connectors) == 3
 
 
 def test_a_broken_file_names_the_line_and_quotes_nothing():

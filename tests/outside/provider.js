@@ -12,6 +12,12 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
       response_types: [],
     },
     {
+      client_id: "registered",
+      client_secret: "the-apps-secret",
+      grant_types: ["authorization_code", "refresh_token"],
+      redirect_uris: [`${process.env.STUDIO_URL}/connections/callback/`],
+    },
+    {
       client_id: "sign-in",
       client_secret: "canary-oidc-secret",
       redirect_uris: [`${process.env.STUDIO_URL}/login/sso/callback/`],
