@@ -19,7 +19,7 @@ def read(schemas: Schemas, given: Any) -> tuple[dict[str, Any], dict[str, Any], 
 
 
 def _content(schemas: Schemas, content: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    kind, about = media.best(content)
+    kind, about = best_media(content)
     bare, schema = media.bare(kind), mapping(about.get("schema"))
     multipart = next((each for each in content if media.bare(each) == media.MULTIPART), None)
     if multipart and bare in (media.FORM, media.MULTIPART):
@@ -55,3 +55,21 @@ def _style(given: dict[str, Any]) -> list[Any] | None:
         return ["json", False] if media.is_json(str(given.get("contentType"))) else None
     style = given["style"] if given.get("style") in STYLES["query"] else "form"
     return [style, given.get("explode", style == "form") is True]
+
+
+def best_media(content: Any) -> tuple[str, dict[str, Any]]:
+    """The type to send, of those that are offered, and what the document says about it."""
+
+    def preference(kind: str) -> tuple[bool, ...]:
+        return (
+            media.bare(kind) == "application/json",
+            media.is_json(kind),
+            media.bare(kind) in (media.FORM, "*/*"),
+            media.bare(kind) == media.MULTIPART,
+            media.bare(kind).startswith("text/"),
+        )
+
+    if not isinstance(content, dict):
+        raise Unsupported("its content is not an object.")
+    kind = max(content, key=preference)
+    return kind.strip(), mapping(content[kind])

@@ -134,7 +134,7 @@ class _Reader:
                 parameter = Parameter.model_validate(
                     {k: given[k] for k in used if given.get(k) is not None}
                 )
-                kind, about = media.best(given.get("content") or {"": given})
+                kind, about = bodies.best_media(given.get("content") or {"": given})
                 schema = whole.mapping(about.get("schema"))
                 found[parameter.param_in.value, parameter.name] = (
                     parameter,
