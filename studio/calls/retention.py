@@ -1,6 +1,7 @@
 """Deleting old runs whole, with their calls, approvals and files."""
 
-from datetime import timedelta
+import time
+from datetime import datetime, timedelta
 
 from django.core.files.storage import default_storage
 from django.db.models import Exists, OuterRef, Q
@@ -12,10 +13,18 @@ from studio.calls import files
 from studio.calls.models import OPEN, UNEXPLAINED, Call, Run
 
 RUNS_AT_ONCE = 200
+SECONDS_A_TURN = 10  # Of each minute, so that a backlog leaves time for calls.
 
 
 def delete_older_than(days: int) -> None:
     before = timezone.now() - timedelta(days=days)
+    stop_at = time.monotonic() + SECONDS_A_TURN
+    while _delete_some(before) and time.monotonic() < stop_at:
+        pass
+
+
+def _delete_some(before: datetime) -> bool:
+    """Whether there may be more."""
     needed = Q(status__in=OPEN) | UNEXPLAINED | Q(ended_at__gte=before)
     old = Run.objects.filter(
         ~Exists(Call.objects.filter(needed, run=OuterRef("pk"))), last_call_at__lt=before
@@ -24,10 +33,10 @@ def delete_older_than(days: int) -> None:
     superseded = Approval.objects.filter(
         ~Exists(Call.objects.filter(approval=OuterRef("pk"))), decided_at__lt=before
     )
-    Approval.objects.filter(
-        pk__in=list(superseded.values_list("pk", flat=True)[:RUNS_AT_ONCE])
-    ).only("pk").delete()
-    for run_id in old.values_list("pk", flat=True)[:RUNS_AT_ONCE]:
+    approval_ids = list(superseded.values_list("pk", flat=True)[:RUNS_AT_ONCE])
+    Approval.objects.filter(pk__in=approval_ids).only("pk").delete()
+    run_ids = list(old.values_list("pk", flat=True)[:RUNS_AT_ONCE])
+    for run_id in run_ids:
         with write_transaction():
             # Locked and checked again, because an agent may have just gone on with it.
             if not old.filter(pk=run_id).select_for_update().values_list("pk"):
@@ -41,3 +50,4 @@ def delete_older_than(days: int) -> None:
             calls.only("pk").delete()
             Approval.objects.filter(pk__in=[pk for _, pk in rows if pk]).only("pk").delete()
             Run.objects.filter(pk=run_id).delete()
+    return RUNS_AT_ONCE in (len(run_ids), len(approval_ids))

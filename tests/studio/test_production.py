@@ -16,7 +16,7 @@ from django.core.files.storage import default_storage
 from django.utils import timezone
 
 from approvals.models import Approval
-from studio.calls import tasks
+from studio.calls import retention, tasks
 from studio.calls.models import Call, Run
 from tests.support import services, story
 from tests.support.ports import EXEMPT, eventually, free_port
@@ -82,7 +82,9 @@ def test_a_backup_of_a_running_studio_works_elsewhere(tmp_path, server, database
     assert server.received("tools/call")[-1][0]["Authorization"] == "Bearer the-crm-token"
 
 
-def test_old_runs_are_deleted_only_if_that_is_set_and_nothing_in_them_is_open(world, settings):
+def test_old_runs_are_deleted_only_if_that_is_set_and_nothing_in_them_is_open(
+    world, settings, monkeypatch
+):
     def new_run():
         return world.api.post("runs", {}).json()["id"]
 
@@ -103,7 +105,11 @@ def test_old_runs_are_deleted_only_if_that_is_set_and_nothing_in_them_is_open(wo
 
     assert kept() == runs and default_storage.exists(file)
     settings.STUDIO_KEEP_DAYS = 30
+    backlog = [Run(agent=world.agent, last_call_at=long_ago) for _ in range(3)]
+    Run.objects.bulk_create(backlog)
+    monkeypatch.setattr(retention, "RUNS_AT_ONCE", 2)
     assert kept() == [waiting, unknown, recent]
+    assert not Run.objects.filter(pk__in=[run.pk for run in backlog]).exists()
     assert default_storage.listdir(str(Path(file).parent))[1] == []
     assert not Approval.objects.filter(pk=allowed["approval"]["id"]).exists()
 
