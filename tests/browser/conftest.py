@@ -13,6 +13,13 @@ AXE = Path(__file__).parents[1] / "outside/node_modules/axe-core/axe.min.js"
 SERIOUS = """async () => (await axe.run({resultTypes: ["violations"], preload: false})).violations
     .filter((found) => ["serious", "critical"].includes(found.impact))
     .flatMap((found) => found.nodes.map((node) => `${found.id} ${node.target}`))"""
+# A test is quicker than any person, and would use a page before its styles and scripts arrive.
+HIDE_UNTIL_LOADED = """{
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync("html { display: none }");
+    document.adoptedStyleSheets = [sheet];
+    addEventListener("load", () => (document.adoptedStyleSheets = []));
+}"""
 # Links fade from one scheme's colours to the other's, and halfway their contrast is too low.
 FINISH_FADING = """() => {
     const fading = () => document.getAnimations().filter((each) => each instanceof CSSTransition);
@@ -43,6 +50,7 @@ def visit(browser, studio):
             context.add_cookies([{**cookie, "url": settings.STUDIO_URL}])
         # Not a function, which would hold every request while a test waits outside Playwright.
         context.route(re.compile(r"^(?!https?://127\.0\.0\.1:)"), lambda route: route.abort())
+        context.add_init_script(HIDE_UNTIL_LOADED)
         page = context.new_page()
         page.on("pageerror", lambda error: problems.append(error))
         page.on(
@@ -65,6 +73,7 @@ def look():
     """
 
     def look(page, name):
+        page.wait_for_load_state()
         for width, scheme in ((390, "dark"), (1280, "light")):
             page.set_viewport_size({"width": width, "height": 800})
             page.emulate_media(color_scheme=scheme)

@@ -172,7 +172,6 @@ def test_publish_download_install_and_add_a_credential(visit, look, staff, host)
         page.get_by_role("link", name="Download").click()
     assert json.loads(download.value.path().read_text())["connector"]["name"] == name
     page.get_by_role("link", name="Import it").click()
-    page.wait_for_load_state()
     page.get_by_label("File").set_input_files(download.value.path())
     page.get_by_role("button", name="Import").click()
     page.locator("#imported a").click()

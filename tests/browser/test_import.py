@@ -19,7 +19,6 @@ def upload(page, content):
 def test_an_mcp_json_and_an_openapi_document_are_imported(visit, look, staff, server):
     page = visit("/admin/connectors/connector/", staff)
     page.get_by_role("link", name="Import mcp.json or OpenAPI").click()
-    page.wait_for_load_state()
     upload(page, "{\n oops")
     expect(page.get_by_text("Nothing was imported. Line 2")).to_be_visible()
     servers = {unique("CRM"): {"url": server.url}, "<b>files</b>": {"command": "npx"}}
@@ -32,7 +31,6 @@ def test_an_mcp_json_and_an_openapi_document_are_imported(visit, look, staff, se
     upload(page, json.dumps(shop))
     page.get_by_role("link", name="Pet shop").click()
     expect(page.get_by_text("Skipped POST /photo: its body is application/xml")).to_be_visible()
-    page.wait_for_load_state()
     page.locator("[name=headers_value]").fill("the-key")
     page.get_by_role("button", name="Test connection").click()
     expect(page.get_by_text("Read the document. Found 25 tools")).to_be_visible()

@@ -69,10 +69,10 @@ def test_live_changes_keep_what_was_typed_and_move_nothing(world, visit):
 def test_long_arguments_must_be_opened_before_they_are_allowed(world, visit, look):
     call = world.waiting_call({"text": "word " * 5000 + "the end"})
     page = visit("/inbox/", world.approver)
-    expect(page.get_by_role("button", name="Allow")).to_have_count(0)
+    expect(page.get_by_role("button", name="Allow", exact=True)).to_have_count(0)
     page.get_by_role("link", name="Review the arguments").click()
     expect(page.locator(".fields")).to_contain_text("the end")
-    page.get_by_role("button", name="Allow").click()
+    page.get_by_role("button", name="Allow", exact=True).click()
     assert world.api.ended(call)["status"] == "succeeded"
 
 
@@ -90,7 +90,7 @@ def test_the_inbox_says_when_an_allowed_call_will_not_or_did_not_run(world, visi
     expect(page.get_by_text("This will not run even if you allow it")).to_be_visible()
     world.change(enabled=False)
     expect(page.get_by_text("This connector is switched off")).to_be_visible()
-    page.get_by_role("button", name="Allow").click()
+    page.get_by_role("button", name="Allow", exact=True).click()
     expect(page.locator(".verdict .problem")).to_contain_text("It did not run")
 
 
@@ -99,5 +99,5 @@ def test_a_very_long_value_is_whole_and_leaves_room_for_the_rest(world, visit, l
     page = visit(f"/inbox/{call['approval']['id']}/", world.approver)
     expect(page.get_by_text("300,000 characters")).to_be_visible()
     assert page.locator(".long").text_content() == long
-    expect(page.get_by_role("button", name="Allow")).to_be_in_viewport()
+    expect(page.get_by_role("button", name="Allow", exact=True)).to_be_in_viewport()
     look(page, "long-value")

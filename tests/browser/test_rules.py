@@ -17,7 +17,6 @@ def test_a_two_person_rule_is_tried_saved_and_satisfied(world, visit, look, staf
     page.get_by_role("link", name="Add a rule").click()
     page.get_by_label("Tool:").fill(world.name("*"))
     page.get_by_label("When:").fill("args.amount >")
-    page.wait_for_load_state()
     page.get_by_role("button", name="Try on past calls").click()
     expect(page.locator("#trial")).to_contain_text("Syntax error")
     page.get_by_label("When:").fill("args.amount > 500")

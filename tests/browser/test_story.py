@@ -60,7 +60,6 @@ def test_from_an_invitation_to_an_allowed_and_a_denied_call(visit, look, staff, 
     page.get_by_label(slug).check()
     page.get_by_role("button", name="Save and deploy").click()
     expect(page.get_by_text("No keys yet")).to_be_visible()
-    page.wait_for_load_state()  # The button needs the page's scripts.
     page.get_by_role("button", name="Make a key").click()
     api = Api(page.locator("#new-key pre").first.inner_text())
     look(page, "agent")
@@ -74,11 +73,12 @@ def test_from_an_invitation_to_an_allowed_and_a_denied_call(visit, look, staff, 
     inbox.get_by_role("button", name="Sign in").click()
     expect(inbox.get_by_text("Nothing is waiting for you")).to_be_visible()
     allowed = api.call(f"{slug}__write", {"text": "first"}).json()
-    inbox.get_by_role("button", name="Allow").dblclick()
+    inbox.get_by_role("button", name="Allow", exact=True).dblclick()
     assert api.ended(allowed)["status"] == "succeeded"
+    expect(inbox.locator(".verdict")).to_be_visible()
     denied = api.call(f"{slug}__write", {"text": "second"}).json()
     inbox.get_by_label("Note").fill("Not this customer")
-    inbox.get_by_role("button", name="Deny").click()
+    inbox.get_by_role("button", name="Deny", exact=True).click()
     assert "Not this customer" in api.ended(denied)["error"]["message"]
     assert [call["arguments"] for call in server.calls] == [{}, {"text": "first"}]
 

@@ -22,10 +22,10 @@ def test_a_chat_with_an_approval(visit, look, staff, world, model):
     page.get_by_role("button", name="Save and try in the playground").click()
     page.get_by_label("Message").fill("Write hello")
     page.get_by_role("button", name="Send").click()
-    expect(page.get_by_role("button", name="Allow")).to_be_visible()
+    expect(page.get_by_role("button", name="Allow", exact=True)).to_be_visible()
     assert world.server.calls == []
     look(page, "playground-asking")
-    page.get_by_role("button", name="Allow").click()
+    page.get_by_role("button", name="Allow", exact=True).click()
     expect(page.get_by_text("It is", exact=True)).to_be_visible()
     model.may_finish = True
     expect(page.get_by_text(f"It is done. {MARKUP}")).to_be_visible()
@@ -77,7 +77,7 @@ def test_the_run_page_is_live_and_takes_a_decision(visit, look, world):
     page.locator("#board").get_by_text("write").click()
     page.get_by_label("Note").fill("Not today")
     look(page, "run-asking")
-    page.get_by_role("button", name="Deny").click()
+    page.get_by_role("button", name="Deny", exact=True).click()
     assert "Not today" in api.ended(waiting)["error"]["message"]
     expect(page.locator("#inspector")).to_contain_text("Not today")
 

@@ -103,12 +103,14 @@ class Host:
         self.loop = asyncio.new_event_loop()
         app = web.Application(client_max_size=2**26)
         app.router.add_route("*", "/{name}/{rest:.*}", self._route)
-        runner = web.AppRunner(app, access_log=None)
-        self.loop.run_until_complete(runner.setup())
-        self.loop.run_until_complete(
-            web.TCPSite(runner, "127.0.0.1", port, ssl_context=tls).start()
-        )
+
+        async def start():
+            await (runner := web.AppRunner(app, access_log=None)).setup()
+            await web.TCPSite(runner, "127.0.0.1", port, ssl_context=tls).start()
+
+        # Never on this thread, where Playwright may be running a loop already.
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
+        asyncio.run_coroutine_threadsafe(start(), self.loop).result()
 
     def add(self, kind=Server, **options):
         name = secrets.token_hex(6)
