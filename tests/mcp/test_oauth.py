@@ -19,7 +19,7 @@ from studio.refusal import Refusal
 from tests.support.mcp import Mcp
 from tests.support.receiver import Receiver
 from tests.support.signin import browser_of
-from tests.support.world import Api, World, error_of, new_group, new_person
+from tests.support.world import Api, World, as_person, error_of, new_group, new_person
 
 VERIFIER = "v" * 50
 CHALLENGE = base64.urlsafe_b64encode(hashlib.sha256(VERIFIER.encode()).digest()).decode()[:-1]
@@ -149,6 +149,20 @@ def test_a_code_goes_only_where_the_client_registered(world):
     uris = ["javascript:alert(1)", "http://example.com/", "cursor://app/back", "https://a.test/"]
     statuses = [post("register", json={"redirect_uris": [uri]}).status_code for uri in uris]
     assert statuses == [400, 400, 201, 201]
+
+
+def test_the_password_page_does_what_it_says(world):
+    desktop = Desktop(world)
+    desktop.person.set_password("the old phrase")
+    desktop.person.save()
+    desktop.browser.force_login(desktop.person)
+    tokens, api = desktop.sign_in(), as_person(desktop.person)
+    said = desktop.browser.get("/account/password/").text
+    assert "disconnects your MCP clients. Your API tokens keep working" in said
+    new = dict.fromkeys(("new_password1", "new_password2"), "a better phrase")
+    desktop.browser.post("/account/password/", new | {"old_password": "the old phrase"})
+    assert desktop.refresh(tokens)["error"] == "invalid_grant"
+    assert api.get("approvals").status_code == 200
 
 
 def test_an_error_is_not_sent_to_a_site_that_anyone_registered(world):
