@@ -9,7 +9,6 @@ from django.dispatch import receiver
 
 from approvals.conditions import Answer, Conditions, Facts
 from approvals.models import Effect, Grant, Rule
-from connectors import catalog
 from connectors.actions import asking_turned_on
 from connectors.audit import log
 from connectors.revision import Snapshot
@@ -90,9 +89,9 @@ def _suspend(names: list[str], **_: Any) -> None:
         log.record("suspended", grant)
 
 
-def doubts(rule: Rule) -> Iterator[str]:
+def doubts(rule: Rule, tool_names: list[str]) -> Iterator[str]:
     """What may be a mistake. Tools and people can still arrive, so the rule is saved anyway."""
-    if not any(map(rule.is_about, catalog.tool_names())):
+    if not any(map(rule.is_about, tool_names)):
         yield f"No connector has a tool that matches {rule.tool}."
     if rule.group:
         whose, people = str(rule.group), rule.group.user_set.all()

@@ -80,11 +80,12 @@ def save_version(
         message = f"{enabled} tools are on, and one connector can have {limit}. Switch some off."
         raise ValidationError({"tools": message})
 
-    replaces_secret = secrets is not None and secrets != stored_secrets(proposed)
+    stored = {} if secrets is None else stored_secrets(proposed)
+    replaces_secret = secrets is not None and secrets != stored
     if current and current.state() == proposed.state() and not replaces_secret:
         return None
     if secrets is not None and replaces_secret:
-        old_app = stored_secrets(proposed).get("client_id")
+        old_app = stored.get("client_id")
         if old_app and old_app != secrets.get("client_id"):  # People's tokens were for that one.
             Connection.objects.filter(binding=personal_binding(proposed)).update(lapsed=True)
         store.put(proposed.secret_name, secrets)

@@ -12,6 +12,7 @@ from django.views.decorators.http import require_POST
 
 from approvals import rules
 from approvals.models import Rule
+from connectors import catalog
 from studio.calls import trials
 
 FOR_EVERY_AGENT = "approvals.change_organisation_rules"
@@ -66,7 +67,7 @@ class RuleAdmin(admin.ModelAdmin):
         if "_confirm" in request.POST or obj.then != "allow":
             obj.suspended_for = []
         super().save_model(request, obj, form, change)
-        for doubt in rules.doubts(obj):
+        for doubt in rules.doubts(obj, catalog.tool_names()):
             messages.warning(request, doubt)
 
     @admin.action(description="Confirm, although asking was turned on", permissions=["change"])

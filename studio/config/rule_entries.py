@@ -9,6 +9,7 @@ from rest_framework.fields import get_error_detail
 
 from approvals import rules
 from approvals.models import Requester, Rule
+from connectors import catalog
 from connectors.entry import Entry
 from connectors.strict import StrictSerializer
 from studio.config.entries import Report
@@ -27,6 +28,7 @@ def apply(owner: Requester | None, entries: list[Entry], label: str, report: Rep
     """Make these the owner's rules. One that is unchanged keeps its number and any suspension."""
     old = list(Rule.objects.filter(requester=owner).select_related("group"))
     suspended, changed = {name for rule in old for name in rule.suspended_for}, False
+    names = catalog.tool_names()  # Once, because saving a rule empties their cache.
     for index, entry in enumerate(entries):
         try:
             rule = _unsaved(owner, entry)
@@ -44,7 +46,7 @@ def apply(owner: Requester | None, entries: list[Entry], label: str, report: Rep
             report.warnings.append(
                 f"{label}: {rule} is suspended for {tools}. Confirm it in the admin."
             )
-        report.warnings += [f"{label}: {doubt}" for doubt in rules.doubts(rule)]
+        report.warnings += [f"{label}: {doubt}" for doubt in rules.doubts(rule, names)]
     for rule in old:
         rule.delete()
     return changed or bool(old)
