@@ -1,15 +1,13 @@
 from connectors.models.connections import Authorization, Connection
+from connectors.models.findings import Discovery, Draft, Findings
 from connectors.models.library import LibraryEntry
 from connectors.models.policy import PolicyRule
 from connectors.models.setup import (
     MAX_TIMEOUT,
     STORED,
     Connector,
-    Discovery,
     Document,
-    Draft,
     Endpoint,
-    Findings,
     Revision,
     Version,
     default_timeout,
