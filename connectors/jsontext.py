@@ -52,6 +52,11 @@ def dumps(value: Any) -> str:
     return _encoder.encode(value)
 
 
+def as_text(value: Any) -> str:
+    """For a query or a form: a text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else dumps(value)
+
+
 def canonical(value: Any) -> str:
     """The same text whatever the order of keys."""
     return simplejson.dumps(value, sort_keys=True, default=str)

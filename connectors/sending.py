@@ -7,7 +7,7 @@ from connectors.target import Target
 
 
 async def send(target: Target, invocation: Invocation) -> Outcome:
-    kind = delivery.deliver if target.webhook or target.is_openapi else calling.call_tool
+    kind = delivery.deliver if target.login.is_plain_http else calling.call_tool
     return await kind(target, invocation)
 
 

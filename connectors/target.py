@@ -30,7 +30,6 @@ class Target:
     timeout: float
     webhook: Webhook | None = None
     needs_privacy: bool = False
-    is_openapi: bool = False
 
     @classmethod
     def build(cls, snapshot: Snapshot, endpoint: Endpoint, secrets: Secrets) -> Self:
@@ -57,14 +56,7 @@ class Target:
             policy.blocked_hosts(snapshot, endpoint),
         )
         needs_privacy = method.id != "none" and not endpoint.allow_http
-        return cls(
-            login,
-            endpoint.transport,
-            endpoint.timeout,
-            webhook,
-            needs_privacy,
-            bool(endpoint.document),
-        )
+        return cls(login, endpoint.transport, endpoint.timeout, webhook, needs_privacy)
 
     @property
     def url(self) -> str:

@@ -10,7 +10,7 @@ from connectors import loop, policy, revision
 from connectors.egress import rules, urls
 from connectors.egress.transport import GuardedTransport
 from connectors.failures import Failure
-from connectors.models import STORED, Endpoint
+from connectors.models import Endpoint
 from connectors.openapi import document, operations, sources
 from connectors.signin.base import Secrets
 from connectors.signin.transport import SignedTransport
@@ -26,13 +26,13 @@ def prepare(endpoint: Endpoint, secrets: Secrets) -> Callable[[], Coroutine[Any,
         raise policy.failure(reason)
     network = snapshot.get(rules.load)
     # A document on the API's own origin may be behind the same sign-in.
-    if not source.startswith(STORED) and urls.origin(source) == urls.origin(endpoint.url):
+    if endpoint.document_url and urls.origin(source) == urls.origin(endpoint.url):
         with suppress(Failure):
             target = Target.build(snapshot, endpoint, secrets)
 
     async def read() -> Listing:
         try:
-            if source.startswith(STORED):
+            if not endpoint.document_url:
                 data = await loop.in_thread(sources.kept, source, slow=True)
             elif target and not target.login.is_personal:
                 data = await sources.fetch(source, transport := SignedTransport(target, None))

@@ -171,7 +171,7 @@ def _texts(value: Any, write: Callable[[Any], str] | None = None) -> Any:
 
 
 def _text(value: Any) -> str:
-    return value if isinstance(value, str) else "" if value is None else jsontext.dumps(value)
+    return "" if value is None else jsontext.as_text(value)
 
 
 def _refusal(why: str) -> Failure:

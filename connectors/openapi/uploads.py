@@ -37,7 +37,7 @@ def _parts(fields: dict[str, Any], operation: dict[str, Any]) -> Iterator[Part]:
         values = given if isinstance(given, list) and (takes_files or style != "json") else [given]
         values = [value for value in values if value is not None]
         if len(values) > 1 and not (explode or takes_files) and style in SEPARATORS:
-            values = [SEPARATORS[style].join(map(_text, values))]
+            values = [SEPARATORS[style].join(map(jsontext.as_text, values))]
         for value in values:
             if takes_files and isinstance(value, dict):
                 data = _content(value)
@@ -46,11 +46,7 @@ def _parts(fields: dict[str, Any], operation: dict[str, Any]) -> Iterator[Part]:
                 json_kind = kind if style == "json" and kind else "application/json"
                 yield name, (None, jsontext.dumps(value).encode(), json_kind)
             else:
-                yield name, (None, _text(value).encode(), None if takes_files else kind)
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else jsontext.dumps(value)
+                yield name, (None, jsontext.as_text(value).encode(), None if takes_files else kind)
 
 
 def _content(file: Any) -> bytes:

@@ -43,8 +43,7 @@ def build(target: Target, invocation: Invocation) -> httpx2.Request:
 
 def _with_query(url: httpx2.URL, arguments_json: str) -> httpx2.URL:
     values = {
-        name: value if isinstance(value, str) else jsontext.dumps(value)
-        for name, value in jsontext.loads(arguments_json).items()
+        name: jsontext.as_text(value) for name, value in jsontext.loads(arguments_json).items()
     }
     query = urlencode(values, quote_via=quote, errors="surrogatepass").encode()
     try:

@@ -11,7 +11,6 @@ from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.views import LoginView, PasswordChangeView, PasswordResetConfirmView
 from django.contrib.messages.views import SuccessMessageMixin
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse_lazy
@@ -74,7 +73,7 @@ def account(request: HttpRequest) -> HttpResponse:
         "has_provider": bool(settings.STUDIO_OIDC_ISSUER),
         "is_linked": identities.is_linked(form.instance),
         "factor": SecondFactor.objects.filter(person=request.user.pk).first(),
-        "keys": _clients_of(request).select_related("agent", "consent"),
+        "keys": Key.clients_of(request.user).select_related("agent", "consent"),
         "mcp_url": f"{settings.STUDIO_URL}/mcp",
     }
     return render(request, "accounts/account.html", context)
@@ -83,13 +82,9 @@ def account(request: HttpRequest) -> HttpResponse:
 @require_POST
 @login_required
 def disconnect(request: HttpRequest, key_id: int) -> HttpResponse:
-    get_object_or_404(_clients_of(request), pk=key_id).revoke()
+    get_object_or_404(Key.clients_of(request.user), pk=key_id).revoke()
     messages.success(request, "Disconnected. Its next call is refused.")
     return redirect("account")
-
-
-def _clients_of(request: HttpRequest) -> QuerySet[Key]:
-    return Key.objects.filter(person=request.user.pk, by_sign_in=True, revoked_at=None)
 
 
 @never_cache

@@ -133,7 +133,7 @@ def _shorten_grants(instance: Agent, **_: Any) -> None:
 def _disconnect_clients(instance: Any, created: bool, **_: Any) -> None:
     """A new password ends sessions, and so also what was connected through them."""
     if not created and instance._password is not None:
-        for key in Key.objects.filter(person=instance, by_sign_in=True, revoked_at=None):
+        for key in Key.clients_of(instance):
             key.revoke()
 
 

@@ -171,6 +171,11 @@ class Key(BearerSecret):
         except signing.BadSignature:
             return False
 
+    @classmethod
+    def clients_of(cls, person: Any) -> models.QuerySet["Key"]:
+        """Those of the MCP clients that this person has signed in."""
+        return cls.objects.filter(person=person.pk, by_sign_in=True, revoked_at=None)
+
     @property
     def _signer(self) -> signing.TimestampSigner:
         return signing.TimestampSigner(sep=".", salt=self.digest)

@@ -32,7 +32,7 @@ def fields(tool: Tool) -> list[Field]:
         about = _simplified(given, schema)
         values = [True, False] if about.get("type") == "boolean" else about.get("enum")
         choices = (
-            [(jsontext.dumps(v), v if isinstance(v, str) else jsontext.dumps(v)) for v in values]
+            [(jsontext.dumps(v), jsontext.as_text(v)) for v in values]
             if isinstance(values, list)
             else []
         )

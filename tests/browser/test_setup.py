@@ -8,7 +8,6 @@ from playwright.sync_api import expect
 
 from connectors.models import Connector
 from connectors.webhooks import signing
-from tests.connectors.test_changed_tools import refresh
 from tests.support.receiver import Receiver
 from tests.support.upstream import text, tool
 from tests.support.world import World, new_person, unique
@@ -72,7 +71,7 @@ def test_the_ticks_reach_the_guide_and_outlive_an_edit_of_the_url(studio, visit,
 def test_tools_that_a_check_found_outlive_an_edit_of_the_url(visit, staff, server):
     world = World(server)
     server.tools = [*server.tools, tool("fresh")]
-    refresh(world)
+    world.refresh()
     page = visit(world.page, staff)
     page.get_by_label("Agents may use fresh").check()
     page.get_by_label("URL", exact=True).fill(server.url + "?v=2")

@@ -1,6 +1,6 @@
 import pytest
 
-from connectors import compare, discovery
+from connectors import compare
 from connectors.tools import Tool
 from tests.support.mcp import Mcp
 from tests.support.ports import eventually
@@ -41,16 +41,11 @@ def test_a_server_that_takes_its_change_back_stops_the_asking(world):
         assert world.status("read") == status
 
 
-def refresh(world):
-    version = world.connector.latest
-    discovery.record(version, *discovery.look_now([(version, {})]))
-
-
 def test_hiding_a_changed_tool_or_moving_the_connector_accepts_nothing(world, host):
     read, write = world.server.tools
     for listed in ([read | {"inputSchema": {"type": "string"}}, write], [write]):
         world.server.tools = listed
-        refresh(world)
+        world.refresh()
         assert world.status("read") == "waiting"
     world.change(url=host.add().url)
     assert world.status("read") == "waiting"

@@ -8,7 +8,6 @@ from django.core.exceptions import ValidationError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from connectors import discovery
 from connectors.importing import files
 from connectors.models import Connector
 from tests.support.receiver import Receiver
@@ -224,8 +223,7 @@ def test_a_document_at_a_url_is_read_again_and_a_changed_operation_asks(studio, 
     world = World(api, kind="openapi", document=f"{api.url}/openapi.json", signin=KEY)
     assert world.status("one", {"id": "1"}) == "succeeded"
     served["paths"]["/wipe/{id}"] = served["paths"].pop("/pets/{id}")
-    version = world.connector.latest
-    discovery.record(version, *discovery.look_now([(version, {})]))
+    world.refresh()
     assert world.allow(world.call("one", {"id": "1"}).json())["status"] == "succeeded"
     assert api.requests[-1][0].path.endswith("/pets/1")
 

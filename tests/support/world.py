@@ -7,7 +7,7 @@ import httpx2
 from django.conf import settings
 from django.contrib.auth.models import Group
 
-from connectors import actions, tools
+from connectors import actions, discovery, tools
 from connectors.models import Connector
 from studio.accounts.models import Person, PersonalToken
 from studio.agents.actions import issue_key
@@ -125,6 +125,10 @@ class World:
     def rules(self, *rules):
         """Each names the tool as its server does, and is about `write` if it names none."""
         return self.deploy(rules=[r | {"tool": self.name(r.get("tool", "write"))} for r in rules])
+
+    def refresh(self):
+        version = self.connector.latest
+        discovery.record(version, *discovery.look_now([(version, {})]))
 
     def accept_changes(self):
         connector = self.connector
