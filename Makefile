@@ -4,17 +4,19 @@ BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder
 PORT ?= 8000
 
-.PHONY: run test lint bench requirements
+.PHONY: run test test-outside lint bench requirements
 
 run: $(VENV)/installed
 	$(BIN)/studio start --demo --port $(PORT)
 
-test: $(VENV)/installed-dev
+test: TESTS = not outside
+test-outside: TESTS = outside
+test test-outside: $(VENV)/installed-dev
 	@command -v chromium >/dev/null || $(BIN)/playwright install chromium || echo "No Chromium: browser tests will be skipped."
 	@! command -v npm >/dev/null || $(MAKE) --no-print-directory tests/outside/node_modules
-	$(PYTEST) $(ARGS)
+	$(PYTEST) -m "$(TESTS)" $(ARGS)
 ifdef TEST_DATABASE_URL
-	TEST_BACKEND=production $(PYTEST) $(ARGS)
+	TEST_BACKEND=production $(PYTEST) -m "$(TESTS)" $(ARGS)
 else
 	@echo "To also test on PostgreSQL and Redis, set TEST_DATABASE_URL and TEST_REDIS_URL."
 endif

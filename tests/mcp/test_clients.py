@@ -16,7 +16,7 @@ from tests.support.mcp import text_of
 from tests.support.processes import Process
 from tests.support.world import World
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.outside]
 ROWS = {
     "$schema": "http://json-schema.org/draft-07/schema#",
     "type": "object",

@@ -11,7 +11,7 @@ from tests.support.conformance import Doorway, Fixtures
 from tests.support.processes import environment
 from tests.support.world import World
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.outside]
 SUITE = OUTSIDE / "node_modules/@modelcontextprotocol/conformance/dist/index.js"
 OLD, NEW = "2025-11-25", "2026-07-28"
 CALLS = [

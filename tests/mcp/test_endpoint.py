@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from studio.calls.models import Call
 from tests.connectors.test_transport import open_stream
-from tests.support.mcp import TASKS, Mcp, text_of
+from tests.support.mcp import TASKS, Mcp, about, text_of
 from tests.support.ports import eventually
 from tests.support.upstream import text, tool
 from tests.support.world import World, new_person
@@ -20,10 +20,6 @@ from tests.support.world import World, new_person
 @pytest.fixture(params=[True, False], ids=["modern", "legacy"])
 def modern(request):
     return request.param
-
-
-def about(result):
-    return result["_meta"]["connector-studio/call"]
 
 
 def next_approval(world):

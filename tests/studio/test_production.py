@@ -157,6 +157,7 @@ def test_processes_with_no_folder_in_common_share_files_through_s3(tmp_path, ser
         assert s3.list_objects_v2(Bucket=bucket, Prefix="studio/runs/")["KeyCount"] == 1
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("who", ["api", "decider", "staff"])
 def test_generated_requests_cause_no_server_error(world, tmp_path, staff, who):
     world.waiting_call()

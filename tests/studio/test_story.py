@@ -22,6 +22,7 @@ def test_the_main_job(studio, server):
     story.play(server, settings.STUDIO_URL)
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize(
     ("mode", "path", "transport"), [("streamableHttp", "mcp", "http"), ("sse", "sse", "sse")]
 )
@@ -77,6 +78,7 @@ def test_the_demo_prints_a_link_and_a_curl_line_that_work(tmp_path):
 
 
 @pytest.mark.once
+@pytest.mark.outside
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_a_clean_installation_plays_the_story(source, tmp_path, server):

@@ -44,3 +44,7 @@ class Mcp:
 
 def text_of(result):
     return result["content"][0]["text"]
+
+
+def about(result):
+    return result["_meta"]["connector-studio/call"]
