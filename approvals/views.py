@@ -15,7 +15,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from approvals import actions, grants
+from approvals import actions, cautions, grants
 from approvals.forms import DecisionForm
 from approvals.models import Approval, ApprovalQuerySet, Grant
 
@@ -30,7 +30,7 @@ INLINE_LENGTH = 20_000
 @login_required
 def inbox(request: HttpRequest) -> HttpResponse:
     waiting = _in_scope(request).awaiting(request.user)
-    context = {"approvals": _cards(waiting)[:PAGE_SIZE], "count": waiting.count()}
+    context = {"approvals": cautions.add_to(_cards(waiting)[:PAGE_SIZE]), "count": waiting.count()}
     context["grant_count"] = grants.open_to(request.user).count()
     return render(request, "approvals/inbox.html", context | _scope(request))
 
@@ -42,13 +42,13 @@ def changes(request: HttpRequest) -> HttpResponse:
     """What an open inbox lacks. New cards go at the end, so nothing moves under the pointer."""
     shown = _ids(request.GET.getlist("shown"))
     mine = Approval.objects.open_to(request.user).filter(pk__in=shown)
-    obstructed = dict(each.partition(":")[::2] for each in request.GET.getlist("obstructed"))
-    undecided = list(mine.waiting().only("status", "expires_at", "outcome"))
+    warned = dict(each.partition(":")[::2] for each in request.GET.getlist("warned"))
+    undecided = cautions.add_to(mine.waiting().only("status", "expires_at", "outcome"))
     still = {approval.pk for approval in undecided}
     ended = list(_cards(mine.exclude(pk__in=still)))
     context: dict[str, Any] = {
         "ended": ended,
-        "obstacles": [a for a in undecided if a.outcome_mark != obstructed.get(str(a.pk), "")],
+        "warned_anew": [a for a in undecided if a.warnings_mark != warned.get(str(a.pk), "")],
         "removed": shown - still - {approval.pk for approval in ended},  # No longer theirs.
         "count": None,
     }
@@ -56,7 +56,7 @@ def changes(request: HttpRequest) -> HttpResponse:
         waiting = _in_scope(request).awaiting(request.user)
         room = max(0, PAGE_SIZE - mine.awaiting(request.user).count())
         context |= {
-            "arrived": _cards(waiting.exclude(pk__in=shown))[:room],
+            "arrived": cautions.add_to(_cards(waiting.exclude(pk__in=shown))[:room]),
             "count": waiting.count(),
         }
     return render(request, "approvals/changes.html", context)
@@ -80,6 +80,7 @@ def detail(request: HttpRequest, approval_id: UUID) -> HttpResponse:
     approval = Approval.objects.open_to(request.user).filter(pk=approval_id).first()
     if approval is None:
         return _not_yours(request)
+    cautions.add_to([approval])
     context = {"approval": approval, "arguments": approval.arguments_json}
     return render(request, "approvals/detail.html", context)
 

@@ -1,11 +1,14 @@
 """Writing to the database from many threads."""
 
+import asyncio
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
 
+LONGEST_OUTAGE_SECONDS = 300
 _sqlite_writer = threading.RLock()
 
 
@@ -22,3 +25,16 @@ def write_transaction() -> Iterator[None]:
 
 def is_outage(error: BaseException | None) -> bool:
     return isinstance(error, OperationalError | InterfaceError)
+
+
+async def ride_out_outage(write: Callable[[], Awaitable[None]]) -> bool:
+    """For a fact that exists only in this process. Says whether it was written in the end."""
+    give_up_at = time.monotonic() + LONGEST_OUTAGE_SECONDS
+    while time.monotonic() < give_up_at:
+        try:
+            await write()
+        except (DatabaseError, InterfaceError):
+            await asyncio.sleep(1)
+        else:
+            return True
+    return False

@@ -1,12 +1,9 @@
 """Sending a call that is one plain request, to a webhook or an API. Never twice."""
 
 import asyncio
-from collections import Counter
-from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
-from uuid import UUID
+from contextlib import aclosing
 
-import httpx2
+import httpx
 from django.conf import settings
 from opentelemetry import propagate
 
@@ -15,15 +12,10 @@ from connectors.egress import bodies
 from connectors.failures import Failure
 from connectors.invocation import Invocation, Outcome
 from connectors.openapi import requests as api_requests
-from connectors.signin.transport import SignedTransport
+from connectors.signin import pool
 from connectors.target import Target
 from connectors.vault.masking import Masker
 from connectors.webhooks import requests as webhook_requests
-
-MOST_KEPT_OPEN = 256
-Route = tuple[Target, UUID | None]
-_transports: dict[Route, SignedTransport] = {}
-_in_use: Counter[Route] = Counter()
 
 
 async def deliver(target: Target, invocation: Invocation) -> Outcome:
@@ -31,7 +23,7 @@ async def deliver(target: Target, invocation: Invocation) -> Outcome:
     try:
         async with (
             asyncio.timeout(target.timeout),
-            _transport((target, invocation.connection_id)) as transport,
+            pool.borrow(target, invocation.connection_id) as transport,
         ):
             await transport.sign_in()
             request = (webhook_requests if target.webhook else api_requests).build(
@@ -48,7 +40,7 @@ async def deliver(target: Target, invocation: Invocation) -> Outcome:
         return Outcome(failure=failure)
 
 
-def _outcome(target: Target, masker: Masker, response: httpx2.Response, body: bytearray) -> Outcome:
+def _outcome(target: Target, masker: Masker, response: httpx.Response, body: bytearray) -> Outcome:
     status = response.status_code
     most = results.PREVIEW_LENGTH if target.webhook else settings.STUDIO_MAX_INLINE_CHARACTERS
     most = most if response.is_success else results.PREVIEW_LENGTH
@@ -85,24 +77,3 @@ def _outcome(target: Target, masker: Masker, response: httpx2.Response, body: by
     # The message has the whole of a short answer.
     result = results.of_text(f"HTTP {status}: {shown}", isError=True) if whole else None
     return Outcome(result, failure, len(body), whole)
-
-
-@asynccontextmanager
-async def _transport(route: Route) -> AsyncIterator[SignedTransport]:
-    """Connections are kept open for the routes used last. They carry no cookies."""
-    transport = _transports.pop(route) if route in _transports else SignedTransport(*route)
-    _transports[route] = transport
-    _in_use[route] += 1
-    try:
-        if len(_transports) > MOST_KEPT_OPEN and (oldest := next(iter(_transports))) not in _in_use:
-            await _transports.pop(oldest).aclose()
-        yield transport
-    finally:
-        _in_use[route] -= 1
-        if not _in_use[route]:
-            del _in_use[route]
-
-
-async def close_all() -> None:
-    while _transports:
-        await _transports.popitem()[1].aclose()

@@ -72,11 +72,10 @@ def for_status(status: int, advice: Advice) -> Failure:
     return not_mcp(status)
 
 
-def not_mcp(status: int) -> Failure:
+def not_mcp(status: int, *, unanswered: bool = False) -> Failure:
     message = f"Something answered (HTTP {status}), but not in MCP."
-    return Failure(
-        "not_mcp", message, f"{message} Check the path, such as /mcp, and the transport."
-    )
+    detail = f"{message} Check the path, such as /mcp, and the transport."
+    return Failure("not_mcp", message, detail, unanswered=unanswered)
 
 
 def unreachable(host: str, cause: str) -> Failure:

@@ -1,14 +1,25 @@
 """What the executor hands to a connector of any kind, and what it gets back."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
 from connectors.failures import Failure
+from connectors.models import ServerSession
 from connectors.tools import Tool
 
 Progress = Callable[[dict[str, Any]], None]
+
+
+@dataclass
+class Conversation:
+    """Whose session with a server a call goes to. Two conversations never share one."""
+
+    id: UUID
+    agent_id: int
+    version_id: UUID
+    session_row: ServerSession | None = None  # As it was when the call was claimed.
 
 
 @dataclass(frozen=True)
@@ -17,7 +28,7 @@ class Invocation:
     tool: Tool
     arguments_json: str
     agent_name: str
-    identity: Hashable = None  # Calls with different identities never share a session.
+    conversation: Conversation | None = None  # An MCP call needs one, for its session.
     # If not, it is sent again only when the server provably did not run it.
     repeatable: bool = False
     on_progress: Progress | None = None
@@ -32,3 +43,4 @@ class Outcome:
     failure: Failure | None = None
     size: int = 0  # About how many bytes the server sent.
     whole_body: bytes | None = None  # A webhook's answer, if `result` has only part of it.
+    session_note: str = ""  # Says so if the conversation's session had to be replaced.

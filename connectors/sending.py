@@ -2,7 +2,8 @@
 
 from connectors import delivery
 from connectors.invocation import Invocation, Outcome
-from connectors.mcp import calling, sessions
+from connectors.mcp import calling, client, streams
+from connectors.signin import pool
 from connectors.target import Target
 
 
@@ -12,5 +13,6 @@ async def send(target: Target, invocation: Invocation) -> Outcome:
 
 
 async def close_all() -> None:
-    await sessions.close_all()
-    await delivery.close_all()
+    await streams.close_all()
+    await client.finish_courtesies()
+    await pool.close_all()

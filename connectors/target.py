@@ -1,8 +1,10 @@
 """Everything needed to reach one server, loaded so that sending needs no query."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
+import httpx
 from yarl import URL
 
 from connectors import failures, policy
@@ -23,7 +25,7 @@ class Webhook:
 
 @dataclass(frozen=True)
 class Target:
-    """Equal targets can share a session: any change of address, secret or rules opens a new one."""
+    """Equal targets share connections. Any change of address, secret or rules opens new ones."""
 
     login: Login
     transport: str
@@ -61,6 +63,10 @@ class Target:
     @property
     def url(self) -> str:
         return self.login.url
+
+    @cached_property
+    def parsed_url(self) -> httpx.URL:
+        return httpx.URL(self.url)
 
     @property
     def secrets(self) -> list[str]:

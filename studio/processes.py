@@ -13,11 +13,12 @@ from typing import Any
 import uvicorn
 from celery import beat
 from celery.worker import WorkController, state
+from django.conf import settings
 from django.urls import get_resolver
 from kombu.exceptions import OperationalError
 
-from connectors import loop
-from studio.calls import announcements
+from connectors import loop, process
+from studio.calls import announcements, dispatch
 from studio.celery import app
 
 logger = logging.getLogger(__name__)
@@ -59,6 +60,8 @@ def worker() -> Iterator[None]:
     from connectors import sending
 
     app.loader.import_default_modules()
+    if settings.REDIS_URL:
+        app.amqp.queues.select_add(dispatch.queue_of(process.ID))
     controller = WorkController(
         app=app, without_gossip=True, without_mingle=True, without_heartbeat=True
     )

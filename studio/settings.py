@@ -181,7 +181,7 @@ LOGGING = {
         "studio": {"level": STUDIO_LOG_LEVEL},
         "django": {"handlers": [], "level": "ERROR"},
         # These quote addresses and what servers said, which can hold a credential.
-        **{name: {"level": "CRITICAL"} for name in ("mcp", "client", "httpx2", "botocore")},
+        **{name: {"level": "CRITICAL"} for name in ("mcp", "httpx", "httpx2", "botocore")},
     },
 }
 
@@ -248,6 +248,7 @@ CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds, "options": {"expires": 30}}
     for task, seconds in {
         "studio.calls.tasks.sweep": 2,
+        "studio.calls.tasks.sweep_sessions": 3,
         "studio.calls.tasks.delete_old_runs": 60,
         "studio.calls.tasks.call_back": 3,
         "approvals.tasks.notify": 2,

@@ -13,6 +13,7 @@ from django.db import connection
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis
 
+from connectors import loop, sending
 from studio.accounts.actions import make_staff
 from studio.database import migrate_if_needed
 from tests.support.aws import Aws
@@ -30,6 +31,7 @@ hypothesis.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 hypothesis.load_profile("seeded")
+LONGEST = ("test_faults.py", "test_processes.py", "test_joining.py", "test_signin.py")
 OUTSIDE = Path(__file__).with_name("outside")
 
 
@@ -43,7 +45,7 @@ def pytest_runtest_makereport():
 
 def pytest_collection_modifyitems(items):
     # The longest first, so that no process is left with them at the end.
-    items.sort(key=lambda item: item.path.name not in ("test_faults.py", "test_signin.py"))
+    items.sort(key=lambda item: item.path.name not in LONGEST)
     if settings.PRODUCTION:
         items[:] = [item for item in items if not item.get_closest_marker("once")]
 
@@ -63,6 +65,7 @@ def database(django_db_blocker):
             stack.callback(server.execute, f"DROP DATABASE {name} WITH (FORCE)")
         migrate_if_needed()
         yield
+        loop.run(sending.close_all())  # Some tests make calls in this process.
 
 
 @pytest.fixture(scope="session")

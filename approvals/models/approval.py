@@ -142,6 +142,7 @@ class Approval(models.Model):
     objects = ApprovalQuerySet.as_manager()
 
     unsaved_needs: Sequence["Need"] = ()
+    caution = ""  # See `approvals.cautions`.
 
     class Meta:
         default_permissions = ()
@@ -183,9 +184,14 @@ class Approval(models.Model):
         return [("run", "for the rest of this run"), *timed] if most else []
 
     @property
-    def outcome_mark(self) -> str:
+    def warnings(self) -> list[str]:
+        """Why allowing it would be of no use, and what to consider first."""
+        return [text for text in (self.outcome, self.caution) if text]
+
+    @property
+    def warnings_mark(self) -> str:
         """By which an open page says what it already shows."""
-        return str(zlib.crc32(self.outcome.encode())) if self.outcome else ""
+        return str(zlib.crc32(" ".join(self.warnings).encode())) if self.warnings else ""
 
     @property
     def seconds_left(self) -> int:

@@ -1,20 +1,66 @@
+"""Reading what a server sends. The size limit holds while reading, after decompression."""
+
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-import httpx2
+import httpx
 from django.conf import settings
+from httpx_sse import EventSource, ServerSentEvent
 
 from connectors import failures
+from connectors.failures import Failure
+
+ACCEPTED_ENCODINGS = "gzip, deflate"
 
 
-async def read(response: httpx2.Response) -> bytearray:
-    """The decompressed body. Reading stops as soon as it passes the limit."""
+async def read(response: httpx.Response) -> bytearray:
     body = bytearray()
-    try:
-        async with aclosing(response.aiter_bytes()) as chunks:
-            async for chunk in chunks:
-                body += chunk
-                if len(body) > settings.STUDIO_MAX_RESULT_BYTES:
-                    raise failures.result_too_large()
-    except httpx2.RequestError:
-        raise failures.connection_broke(response.request.url.host) from None
+    async with aclosing(_chunks(response)) as chunks:
+        async for chunk in chunks:
+            body += chunk
+            _check_size(len(body))
     return body
+
+
+def is_event_stream(response: httpx.Response) -> bool:
+    kind = response.headers.get("content-type", "").lower()
+    return response.is_success and kind.startswith("text/event-stream")
+
+
+async def events(response: httpx.Response) -> AsyncGenerator[ServerSentEvent]:
+    """The limit is for each event, because a stream can last for hours."""
+    size = 0
+
+    async def counted() -> AsyncGenerator[bytes]:
+        nonlocal size
+        async for chunk in _chunks(response):
+            size += len(chunk)
+            _check_size(size)
+            yield chunk
+
+    # An event stream is UTF-8 whatever its header says, and may start with a byte order mark.
+    headers = {"Content-Type": "text/event-stream; charset=utf-8-sig"}
+    source = EventSource(httpx.Response(200, headers=headers, content=counted()))
+    async for event in source.aiter_sse():
+        size = 0
+        yield event
+
+
+async def _chunks(response: httpx.Response) -> AsyncGenerator[bytes]:
+    # httpx unpacks each 16 KB that arrives in one go. One layer of gzip or deflate makes at most
+    # 17 MB of that, but the other kinds and further layers can make gigabytes.
+    named = response.headers.get("content-encoding", "").lower().replace(",", " ").split()
+    layers = [name for name in named if name in ("gzip", "deflate", "br", "zstd")]
+    if layers not in ([], ["gzip"], ["deflate"]):
+        message = "The server compressed its answer in a way that Studio did not ask for."
+        raise Failure("server_error", message, unanswered=True)
+    try:
+        async for chunk in response.aiter_bytes():
+            yield chunk
+    except httpx.RequestError:
+        raise failures.connection_broke(response.request.url.host) from None
+
+
+def _check_size(size: int) -> None:
+    if size > settings.STUDIO_MAX_RESULT_BYTES:
+        raise failures.result_too_large()

@@ -3,10 +3,10 @@
 import time
 
 import aiohttp
-import httpx2
+import httpx
 from django.conf import settings
 from django.utils.module_loading import import_string
-from httpx_aiohttp.httpx2 import AiohttpTransport
+from httpx_aiohttp import AiohttpTransport
 
 from connectors import failures
 from connectors.egress import addresses, urls
@@ -19,7 +19,7 @@ from connectors.failures import Failure
 KEEP_ALIVE_SECONDS = 4
 
 
-class GuardedTransport(httpx2.AsyncBaseTransport):
+class GuardedTransport(httpx.AsyncBaseTransport):
     """Keeps connections to one origin open. Every way that it fails is a `Failure`.
 
     `needs_privacy` says that requests carry credentials which staff have not agreed to send
@@ -49,20 +49,20 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
         self._direct = AiohttpTransport(verify=context, client=session)
         self._proxied = None
         if settings.STUDIO_PROXY:
-            proxy = httpx2.Proxy(settings.STUDIO_PROXY)
+            proxy = httpx.Proxy(settings.STUDIO_PROXY)
             self._proxied = AiohttpTransport(verify=context, client=session, proxy=proxy)
 
     async def aclose(self) -> None:
         await self._direct.aclose()
 
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         if urls.origin(str(request.url)) != self.origin:
             raise failures.address_refused(
                 self.host, request.url.host, "it is not the connector's own origin"
             )
         if self._is_manual and request.url.path.rstrip("/") == urls.MANUAL_PATH:
             application = import_string(settings.STUDIO_MANUAL_APPLICATION)
-            response = await httpx2.ASGITransport(application).handle_async_request(request)
+            response = await httpx.ASGITransport(application).handle_async_request(request)
             response.request = request
             return response
         try:
@@ -72,19 +72,19 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
                 await self.guard.first_address()
                 self._unchecked_literal = False
             return await self._direct.handle_async_request(request)
-        except httpx2.TransportError as error:
+        except httpx.TransportError as error:
             raise self._failure(error.__cause__) from None
         except aiohttp.ClientError as error:
             raise self._failure(error) from None
 
     async def _by_address(
-        self, request: httpx2.Request, proxied: AiohttpTransport
-    ) -> httpx2.Response:
+        self, request: httpx.Request, proxied: AiohttpTransport
+    ) -> httpx.Response:
         """A proxy that was given the name could resolve it to an address that we would refuse."""
         if time.monotonic() > self._checked_until:
             self._checked_address = await self.guard.first_address()
             self._checked_until = time.monotonic() + KEEP_ALIVE_SECONDS
-        pinned = httpx2.Request(
+        pinned = httpx.Request(
             request.method,
             request.url.copy_with(host=self._checked_address),
             headers=request.headers,  # They include Host.
@@ -130,14 +130,14 @@ async def _never_twice(
         raise failures.connection_broke(str(request.url.host)) from None
 
 
-class AnyOrigin(httpx2.AsyncBaseTransport):
+class AnyOrigin(httpx.AsyncBaseTransport):
     """For one request to a sign-in provider, whose address a server may have supplied."""
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self._opened: list[GuardedTransport] = []
 
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         urls.require_https(url := str(request.url))
         self._opened.append(transport := GuardedTransport(url, self.rules, needs_privacy=True))
         response = await transport.handle_async_request(request)

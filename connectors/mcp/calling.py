@@ -1,6 +1,7 @@
 """Calling one tool on an MCP server."""
 
 import asyncio
+import itertools
 import json
 import re
 from dataclasses import replace
@@ -12,35 +13,112 @@ from mcp.shared.inbound import X_MCP_HEADER_KEY, mcp_param_headers, x_mcp_header
 from connectors import failures, jsontext, loop, results, text
 from connectors.failures import Failure
 from connectors.invocation import Invocation, Outcome
-from connectors.mcp import sessions
-from connectors.mcp.exchange import Exchange, SessionLost
+from connectors.mcp.client import Client
+from connectors.mcp.messages import Answer, Request
+from connectors.mcp.sessions import Keeper
+from connectors.signin import pool
 from connectors.target import Target
 from connectors.tools import Tool
 
 
 async def call_tool(target: Target, invocation: Invocation) -> Outcome:
-    tool, arguments_json = invocation.tool, invocation.arguments_json
-    headers = _parameter_headers(tool, arguments_json)
-    try:
-        async with asyncio.timeout(target.timeout):
-            for last_try in (False, True):
-                exchange = Exchange(arguments_json, headers, invocation.on_progress)
-                session = sessions.pooled(target, invocation.identity, invocation.connection_id)
-                try:
-                    answer = await session.send(
-                        mcp_types.CallToolRequest, {"name": tool.name}, exchange
-                    )
-                    break
-                except Failure as failure:
-                    if lost := isinstance(failure, SessionLost):
-                        session.retire()
-                    broke = failure.code == "unreachable" and failure.unanswered
-                    if last_try or not (lost or (broke and invocation.repeatable)):
-                        return Outcome(failure=failure)
-    except TimeoutError:
-        return Outcome(failure=failures.timeout(target.timeout, unanswered=exchange.sent))
-    answer = await loop.sized(exchange.size, session.masker.value, answer)
-    return replace(_outcome(target, tool, answer), size=exchange.size)
+    assert invocation.conversation
+    async with pool.borrow(target, invocation.connection_id) as network:
+        keeper = Keeper(target, network, invocation.conversation)
+        call = ToolCall(keeper, invocation)
+        try:
+            async with asyncio.timeout(target.timeout):
+                answer = await call.make()
+        except TimeoutError:
+            outcome = Outcome(
+                failure=failures.timeout(target.timeout, unanswered=call.may_have_run)
+            )
+        except Failure as failure:
+            outcome = Outcome(failure=failure)
+        else:
+            message = await loop.sized(answer.size, network.masker.value, answer.message)
+            answer = replace(answer, message=message, body=network.masker.text(answer.body))
+            outcome = _outcome(target, invocation.tool, answer, call.session_works)
+        await keeper.keep_cookies()
+    return replace(outcome, session_note=keeper.note)
+
+
+class ToolCall:
+    """Decides when a request goes to the server again."""
+
+    def __init__(self, keeper: Keeper, invocation: Invocation) -> None:
+        self.keeper, self.invocation = keeper, invocation
+        self.may_have_run = False
+        self.session_works = False  # Although the server refused the call. So the tool did that.
+
+    async def make(self) -> Answer:
+        answer = await self._send({})
+        # A server may answer with only a state to bring back, which is its way to say "go on".
+        for round_number in itertools.count():
+            if (state := _state_to_bring_back(answer)) is None:
+                break
+            await asyncio.sleep(min(round_number / 20, 1))
+            try:
+                answer = await self._send({"requestState": state})
+            except Failure as failure:
+                failure.unanswered = True  # Whatever became of this request, the tool had begun.
+                raise
+        return answer
+
+    async def _send(self, more: dict[str, Any]) -> Answer:
+        """At most twice: a write only if the first is proven not to have run."""
+        try:
+            answer = await self._send_once(more)
+        except Failure as failure:
+            broke = failure.code == "unreachable" and failure.unanswered
+            if not (broke and self.invocation.repeatable):
+                raise
+            answer = None
+        if answer := answer or await self._send_once(more):
+            return answer
+        raise Failure("server_error", "The server keeps dropping its sessions.")
+
+    async def _send_once(self, more: dict[str, Any]) -> Answer | None:
+        """None if the server has forgotten the session, and so did not run the request."""
+        tool, arguments_json = self.invocation.tool, self.invocation.arguments_json
+        params = {"name": tool.name, "arguments": jsontext.Raw(arguments_json), **more}
+        headers = _parameter_headers(tool, arguments_json)
+        client = await self.keeper.client()
+        await client.network.sign_in()  # Now, while the request is known not to have left.
+        had_begun, self.may_have_run = self.may_have_run, True
+        answer = await client.ask(
+            Request("tools/call", params, headers, self.invocation.on_progress)
+        )
+        if answer.is_refusal and await self._proves_it_did_not_run(client, answer):
+            self.may_have_run = had_begun
+            return None
+        return answer
+
+    async def _proves_it_did_not_run(self, client: Client, refusal: Answer) -> bool:
+        """Also drops a session that is of no more use, with or without such proof."""
+        in_session = client.session.has_state
+        says_so = refusal.says_session_is_lost(in_session=in_session)
+        if refusal.refuses_revision or not (in_session or says_so):
+            await self.keeper.drop()
+            return refusal.refuses_revision
+        # A tool can answer 404 too, after it has run. Then the session still takes requests.
+        try:
+            check = await client.ask(Request("tools/list"))
+        except Failure:
+            return False
+        self.session_works = not check.is_refusal
+        if check.is_refusal:
+            await self.keeper.drop()
+        return says_so and check.says_session_is_lost(in_session=in_session)
+
+
+def _state_to_bring_back(answer: Answer) -> str | None:
+    result = answer.result or {}
+    state = result.get("requestState")
+    has_no_questions = result.get("resultType") == "input_required" and not result.get(
+        "inputRequests"
+    )
+    return state if has_no_questions and isinstance(state, str) else None
 
 
 def _parameter_headers(tool: Tool, arguments_json: str) -> dict[str, str]:
@@ -51,22 +129,25 @@ def _parameter_headers(tool: Tool, arguments_json: str) -> dict[str, str]:
     return mcp_param_headers(wanted, json.loads(arguments_json))
 
 
-def _outcome(target: Target, tool: Tool, answer: dict[str, Any]) -> Outcome:
-    if isinstance(error := answer.get("error"), dict):
+def _outcome(target: Target, tool: Tool, answer: Answer, session_works: bool) -> Outcome:
+    if (error := answer.error) is not None and (answer.is_json_rpc or not answer.is_refusal):
         said = str(error.get("message", ""))
         if error.get("data"):
             said += f" {jsontext.dumps(error['data'])}"
         # Errors of the protocol itself, such as a refused Host header, can quote the address.
         return Outcome(failure=_reported(tool, target.without_address(said), error.get("code")))
-    result = answer.get("result")
-    if not isinstance(result, dict):
-        return Outcome(failure=failures.not_mcp(200))
+    if answer.is_refusal and not answer.is_json_rpc and session_works:
+        said = f"HTTP {answer.status}. {target.without_address(answer.body)}".strip()
+        return Outcome(failure=_reported(tool, said))
+    if (result := answer.result) is None:
+        return Outcome(failure=failures.not_mcp(answer.status))
     if result.pop("resultType", "complete") != "complete":
         message = "The tool asked for input from the client, which Studio cannot give."
         return Outcome(failure=Failure("input_required", message))
+    failure = None
     if result.get("isError") is True:
-        return Outcome(result, _reported(tool, target.without_address(results.summary(result))))
-    return Outcome(result)
+        failure = _reported(tool, target.without_address(results.summary(result)))
+    return Outcome(result, failure, answer.size)
 
 
 def _reported(tool: Tool, said: str, code: Any = None) -> Failure:

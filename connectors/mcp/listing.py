@@ -1,6 +1,7 @@
 """Reading a server's list of tools."""
 
 import asyncio
+from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
 from uuid import UUID
@@ -11,9 +12,13 @@ from mcp.shared.inbound import find_invalid_x_mcp_header
 
 from connectors import failures, jsontext, text
 from connectors.failures import Failure
-from connectors.mcp.exchange import Exchange
-from connectors.mcp.sessions import Session
+from connectors.mcp.client import Client, as_a_courtesy
+from connectors.mcp.messages import Answer, Request
+from connectors.mcp.session import Session
+from connectors.mcp.sessions import CLIENTS
+from connectors.signin.transport import SignedTransport
 from connectors.target import Target
+from connectors.vault.masking import Masker
 
 MAX_NAME_LENGTH = 500
 MAX_DEPTH = 100
@@ -24,14 +29,17 @@ async def list_tools(
 ) -> tuple[list[dict[str, Any]], list[str]]:
     """The usable tools as the server defined them, and why each of the others was skipped."""
     seconds = settings.STUDIO_TEST_SECONDS
-    session = Session(replace(target, timeout=seconds), connection_id)
-    try:
-        async with asyncio.timeout(seconds):
-            listed = await _all_pages(session)
-    except TimeoutError:
-        raise failures.timeout(seconds, unanswered=False) from None
-    finally:
-        session.retire()
+    target = replace(target, timeout=seconds)
+    async with aclosing(SignedTransport(target, connection_id)) as network:
+        client = CLIENTS[target.transport](target, network, Session())
+        try:
+            async with asyncio.timeout(seconds):
+                await client.open()
+                listed = await _all_pages(client)
+        except TimeoutError:
+            raise failures.timeout(seconds, unanswered=False) from None
+        finally:
+            await as_a_courtesy(client.close())
 
     tools: dict[str, dict[str, Any]] = {}
     skipped = []
@@ -39,46 +47,48 @@ async def list_tools(
         if reason := _why_unusable(entry):
             name = entry.get("name") if isinstance(entry, dict) else None
             label = name if name and isinstance(name, str) else f"Tool {position}"
-            skipped.append(text.excerpt(session.masker.text(f"{label[:100]}: {reason}"), 400))
+            skipped.append(text.excerpt(network.masker.text(f"{label[:100]}: {reason}"), 400))
         else:
-            tools.setdefault(entry["name"], _masked(entry, session))
+            tools.setdefault(entry["name"], _masked(entry, network.masker))
     return list(tools.values()), skipped
 
 
-def _masked(entry: dict[str, Any], session: Session) -> dict[str, Any]:
+def _masked(entry: dict[str, Any], masker: Masker) -> dict[str, Any]:
     """A header's value can be an ordinary word. Masking it in a name would break the tool."""
-    return session.masker.value(entry, keep_names=True) | {"name": entry["name"]}
+    return masker.value(entry, keep_names=True) | {"name": entry["name"]}
 
 
-async def _all_pages(session: Session) -> list[Any]:
+async def _all_pages(client: Client) -> list[Any]:
     listed: list[Any] = []
     cursors: list[str] = []
     size = 0
     while True:
         params = {"cursor": cursors[-1]} if cursors else {}
-        answer = await session.send(mcp_types.ListToolsRequest, params, Exchange())
-        page = _page(answer, session)
+        answer = await client.ask(Request("tools/list", params))
+        page = _page(answer, client.network.masker)
         listed += page["tools"]
-        size += len(jsontext.dumps(page))
+        size += answer.size
         if size > settings.STUDIO_MAX_RESULT_BYTES:
             raise failures.result_too_large()
         if len(listed) > (limit := settings.STUDIO_MAX_LISTED_TOOLS):
             raise Failure("too_many_tools", f"The server lists over {limit:,} tools, the limit.")
         cursor = page.get("nextCursor")
-        if not cursor or not isinstance(cursor, str) or cursor in cursors:
+        if not isinstance(cursor, str) or cursor in cursors:  # An empty one counts too.
             return listed
         cursors.append(cursor)
 
 
-def _page(answer: dict[str, Any], session: Session) -> dict[str, Any]:
-    if isinstance(error := answer.get("error"), dict):
+def _page(answer: Answer, masker: Masker) -> dict[str, Any]:
+    if answer.is_refusal and not answer.is_json_rpc:
+        raise failures.not_mcp(answer.status)
+    if (error := answer.error) is not None:
         if error.get("code") == mcp_types.METHOD_NOT_FOUND:
             return {"tools": []}  # It offers only prompts or resources.
-        said = text.excerpt(session.masker.text(str(error.get("message"))), 300)
+        said = text.excerpt(masker.text(str(error.get("message"))), 300)
         message = "The server would not list its tools."
         raise Failure("server_error", message, f"{message} It said: {said}")
-    page = answer.get("result")
-    if not isinstance(page, dict) or not isinstance(page.get("tools"), list):
+    page = answer.result
+    if page is None or not isinstance(page.get("tools"), list):
         raise failures.not_mcp(200)
     return page
 

@@ -1,155 +1,206 @@
-"""SDK sessions with servers, and the pool that keeps them open. Used only on the event loop."""
+"""Getting a call into its conversation's session with a server. Used only on the event loop."""
 
 import asyncio
-from collections.abc import Hashable
+import logging
+import time
+from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import suppress
-from importlib.metadata import version
-from typing import Any
+from functools import cached_property, partial
+from typing import TypeVar
 from uuid import UUID
+from weakref import WeakValueDictionary
 
-import httpx2
-import mcp_types
-from mcp import Client, MCPError
+from django.db import DatabaseError, InterfaceError
 
-from connectors import failures, text
+from connectors import loop, process
 from connectors.failures import Failure
-from connectors.mcp.exchange import Exchange
-from connectors.mcp.sse import SseWire
-from connectors.mcp.streamable import StreamableWire
-from connectors.mcp.wire import Carrier, Wire
+from connectors.invocation import Conversation
+from connectors.mcp import stored, streams
+from connectors.mcp.client import Client, as_a_courtesy, in_background
+from connectors.mcp.messages import Request
+from connectors.mcp.session import Session
+from connectors.mcp.sse import SseClient
+from connectors.mcp.streamable import StreamableClient
+from connectors.models import Ending, ServerSession
+from connectors.signin import pool
+from connectors.signin.transport import SignedTransport
 from connectors.target import Target
-from connectors.vault.masking import Masker
 
-IDLE_SECONDS = 300
-STUDIO = mcp_types.Implementation(name="connector-studio", version=version("connector-studio"))
-WIRES: dict[str, type[Wire]] = {"http": StreamableWire, "sse": SseWire}
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+CLIENTS: dict[str, type[Client]] = {"http": StreamableClient, "sse": SseClient}
+STATELESS_SECONDS = 300  # After this, a server is asked again which revision it speaks.
+MOST_REMEMBERED = 10_000
+
+_stateless: dict[tuple[UUID, str], tuple[str, float]] = {}  # Each one's revision, and until when.
+_remembered: OrderedDict[str, Session] = OrderedDict()  # Spares reading the vault for each call.
+_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
-class Session:
-    """The SDK's client must be opened and closed by one task, so each session has its own."""
+class Keeper:
+    """Finds, opens and stores the session for one call."""
 
-    def __init__(self, target: Target, connection_id: UUID | None) -> None:
-        self.target = target
-        self.wire = WIRES[target.transport](target, connection_id, self._broken)
-        self.usable = True
-        self._loop = asyncio.get_running_loop()
-        self._opened: asyncio.Future[Client | Failure] = self._loop.create_future()
-        self._in_flight = 0
-        self._last_used = self._loop.time()
-        self._nudge = asyncio.Event()
-        self.task = asyncio.create_task(self._live())
+    def __init__(
+        self, target: Target, network: SignedTransport, conversation: Conversation
+    ) -> None:
+        self.target, self.network, self.conversation = target, network, conversation
+        self.note = ""  # For the trace.
+        self._is_sse = target.transport == "sse"
+        self._server = (target.login.connector_id, target.url)
+        self._session: Session | None = None
+        self._ending = ""  # Of a session that ended during this call.
+
+    async def client(self) -> Client:
+        """Raises a `Failure`, after which the call itself is known not to have been sent."""
+        if self._session and self._session.stream and self._session.stream.failure:
+            self._session, self._ending = None, Ending.STREAM
+        if self._session is None:
+            try:
+                session = self._recall(self.conversation.session_row) or await self._load_or_open()
+            except Failure as failure:
+                raise failure.unsent() from None
+            if why := self._ending or self._earlier_ending(session):
+                self.note = f"This call went to a new session with the server. {Ending(why).label}"
+            self._session = session
+        return self._client_in(self._session)
+
+    async def drop(self) -> None:
+        """The server refuses the session, so the next request needs another."""
+        session, self._session = self._session, None
+        _stateless.pop(self._server, None)
+        if session and session.opening:
+            self._ending = Ending.FORGOTTEN
+            _remembered.pop(self._row_id, None)
+            if session.stream:
+                session.stream.close()
+            end = partial(stored.end, self._row_id, Ending.FORGOTTEN, opening=session.opening)
+            with suppress(Failure):
+                await _in_database(end)
+
+    async def keep_cookies(self) -> None:
+        """Before the call's outcome is stored, so that the conversation's next call has them."""
+        session = self._session
+        if session and session.has_new_cookies and not self._is_sse:
+            with suppress(Failure):  # The answer is worth more than its cookies.
+                async with self._lock:
+                    await self._store(session, instead_of=session.opening)
+
+    def _recall(self, row: ServerSession | None) -> Session | None:
+        """The row's session, if it can be had without the database."""
+        if row is None:
+            revision, until = _stateless.get(self._server, ("", 0))
+            return Session(revision) if time.monotonic() < until else None
+        session = streams.find(row.pk) if self._is_sse else _remembered.get(row.pk)
+        if session and session.opening == row.opening and session.generation == row.generation:
+            return session if self._has_same_sign_in(row) else None
+        return None
+
+    async def _load_or_open(self) -> Session:
+        async with self._lock:
+            while True:
+                row, found = await _in_database(partial(stored.load, self._row_id))
+                if self._is_sse and (row is None or row.worker != process.ID):
+                    raise Failure("interrupted", "The worker had lost the session. Try again.")
+                if session := self._recall(row):
+                    return session
+                if row and found and self._has_same_sign_in(row):
+                    return _remember(row.pk, found)
+                if session := await self._open(row):
+                    if found:
+                        in_background(self._client_in(found).close())
+                    return session
+
+    async def _open(self, row: ServerSession | None) -> Session | None:
+        """None if another worker was quicker."""
+        if self._is_sse:
+            streams.start_tending()
+        client, is_stored = self._client_in(session := Session()), False
+        try:
+            await client.open()
+            if session.has_state:
+                is_stored = await self._store(session, instead_of=row.opening if row else "")
+                return session if is_stored else None
+        finally:
+            if not is_stored:
+                in_background(client.close())
+        _stateless[self._server] = (session.revision, time.monotonic() + STATELESS_SECONDS)
+        if row:
+            await _in_database(partial(stored.forget, row.pk))
+        return session
+
+    async def _store(self, session: Session, *, instead_of: str) -> bool:
+        values = session.for_storing()
+        row = ServerSession(
+            id=self._row_id,
+            conversation_id=self.conversation.id,
+            agent_id=self.conversation.agent_id,
+            version_id=self.conversation.version_id,
+            connector_id=self.target.login.connector_id,
+            connection_id=self.network.connection_id,
+            binding=self.target.login.binding,
+            opening=session.opening,
+            worker=process.ID if self._is_sse else "",
+            expires_at=stored.expiry(),
+        )
+        generation = await _in_database(partial(stored.save, row, values, instead_of=instead_of))
+        if generation is None:
+            return False
+        session.generation = generation
+        (streams.keep if self._is_sse else _remember)(row.pk, session)
+        return True
+
+    def _earlier_ending(self, session: Session) -> str:
+        """Why the session that the conversation had before this call is not this one."""
+        row = self.conversation.session_row
+        if row is None or not row.opening:
+            return row.ended_because if row else ""
+        if row.opening == session.opening:
+            return ""
+        if not self._has_same_sign_in(row):
+            return Ending.SIGN_IN
+        return Ending.STREAM if self._is_sse else Ending.LOST
+
+    def _has_same_sign_in(self, row: ServerSession) -> bool:
+        same_account = row.connection_id == self.network.connection_id
+        return same_account and row.binding == self.target.login.binding
+
+    def _client_in(self, session: Session) -> Client:
+        return CLIENTS[self.target.transport](self.target, self.network, session)
+
+    @cached_property
+    def _row_id(self) -> str:
+        return ServerSession.id_for(self.conversation.id, *self._server, self.target.transport)
 
     @property
-    def masker(self) -> Masker:
-        return self.wire.network.masker
-
-    async def send(
-        self, request_type: type[mcp_types.Request], params: dict[str, Any], exchange: Exchange
-    ) -> dict[str, Any]:
-        """Return the server's JSON-RPC response, or raise a `Failure`."""
-        self._in_flight += 1
-        try:
-            client = await asyncio.shield(self._opened)
-            if isinstance(client, Failure):
-                raise client.unsent()
-            await self.wire.network.sign_in()  # Now, while the request is known not to have left.
-            with self.wire.ticket(exchange) as meta, exchange.waiting:
-                request = request_type.model_validate({"params": {**params, "_meta": meta}})
-                await client.session.send_request(request, mcp_types.EmptyResult)
-        except MCPError as error:
-            exchange.failure = exchange.failure or self._failure(error)
-        finally:
-            self._in_flight -= 1
-            self._last_used = self._loop.time()
-            if not self.usable:
-                self._nudge.set()
-        if exchange.failure and not exchange.answer:
-            exchange.failure.unanswered &= exchange.sent
-            raise exchange.failure
-        return exchange.answer
-
-    def retire(self) -> None:
-        """Take no new requests, and close when those under way have ended."""
-        self.usable = False
-        self._nudge.set()
-
-    def _broken(self, failure: Failure) -> None:
-        self.retire()
-        if not self._opened.done():
-            self._opened.set_result(failure)
-            self.task.cancel()
-
-    async def _live(self) -> None:
-        http = httpx2.AsyncClient(
-            transport=self.wire,
-            headers={"User-Agent": STUDIO.name},
-            timeout=httpx2.Timeout(None, connect=self.target.connect_timeout),
-            trust_env=False,
-        )
-        transport = self.wire.sdk_transport(http)
-        try:
-            async with (
-                http,
-                asyncio.timeout(self.target.timeout) as limit,
-                Client(transport, mode=self.wire.mode, client_info=STUDIO, cache=None) as client,
-            ):
-                limit.reschedule(None)
-                self._opened.set_result(client)
-                await self._until_unwanted()
-                limit.reschedule(self._loop.time() + 2)  # For saying goodbye.
-        except Exception as error:
-            if not self._opened.done():
-                self._opened.set_result(self._failure_to_open(error))
-        finally:
-            self.usable = False
-
-    async def _until_unwanted(self) -> None:
-        while self.usable or self._in_flight:
-            self._nudge.clear()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._nudge.wait(), IDLE_SECONDS / 5)
-            if not self._in_flight and self._loop.time() - self._last_used > IDLE_SECONDS:
-                self.usable = False
-
-    def _failure(self, error: MCPError) -> Failure:
-        if isinstance(error.__cause__, Carrier):
-            return error.__cause__.failure
-        return failures.connection_broke(self.wire.network.host)
-
-    def _failure_to_open(self, error: BaseException) -> Failure:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        if isinstance(error, Carrier):
-            return error.failure
-        if isinstance(error, TimeoutError):
-            return failures.timeout(self.target.timeout, unanswered=False)
-        if isinstance(error, MCPError) and isinstance(error.__cause__, Carrier):
-            return error.__cause__.failure
-        said = text.excerpt(self.masker.text(str(error)), 300)
-        message = "The server did not complete the MCP handshake."
-        return Failure("not_mcp", message, f"{message} Check the URL and the transport. ({said})")
+    def _lock(self) -> asyncio.Lock:
+        return _locks.setdefault(self._row_id, asyncio.Lock())
 
 
-_pool: dict[Hashable, Session] = {}
+async def keep_alive(target: Target, connection_id: UUID | None, session: Session) -> None:
+    """Many servers drop a session that has been silent for some minutes."""
+    async with pool.borrow(target, connection_id) as network:
+        await as_a_courtesy(StreamableClient(target, network, session).ask(Request("ping")))
 
 
-def pooled(target: Target, identity: Hashable, connection_id: UUID | None) -> Session:
-    """The open session for this target and identity. Two identities never share one."""
-    key = (target, identity, connection_id)
-    session = _pool.get(key)
-    if session is None or not session.usable:
-        session = _pool[key] = Session(target, connection_id)
+async def say_goodbye(target: Target, connection_id: UUID | None, session: Session) -> None:
+    async with pool.borrow(target, connection_id) as network:
+        await as_a_courtesy(StreamableClient(target, network, session).close())
 
-        def forget(_: object) -> None:
-            if _pool.get(key) is session:
-                del _pool[key]
 
-        session.task.add_done_callback(forget)
+def _remember(row_id: str, session: Session) -> Session:
+    _remembered[row_id] = session
+    _remembered.move_to_end(row_id)
+    if len(_remembered) > MOST_REMEMBERED:
+        _remembered.popitem(last=False)
     return session
 
 
-async def close_all() -> None:
-    sessions = list(_pool.values())
-    for session in sessions:
-        session.retire()
-    await asyncio.gather(*(session.task for session in sessions), return_exceptions=True)
+async def _in_database(work: Callable[[], T]) -> T:
+    try:
+        return await loop.in_thread(work)
+    except (DatabaseError, InterfaceError) as error:
+        logger.warning("A server's session could not be read or stored (%s).", type(error).__name__)
+        message = "Studio's database did not answer, so the call was not sent. Try again."
+        raise Failure("unavailable", message) from None

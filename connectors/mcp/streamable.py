@@ -1,75 +1,126 @@
-"""The streamable HTTP transport: each request's answer comes back on its own POST."""
+"""The streamable HTTP transport: each request's answer comes back on its own POST.
 
-from contextlib import AbstractAsyncContextManager, aclosing
-from typing import Any
+Studio never opens the stream on which a server sends messages unasked. Some servers end the
+session when that stream breaks, and a session has to outlive the worker that opened it.
+"""
 
-import httpx2
-from mcp.client.streamable_http import streamable_http_client
-from mcp_types import UNSUPPORTED_PROTOCOL_VERSION
+import asyncio
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
 
-from connectors import failures, loop
+import httpx
+from mcp_types.version import LATEST_MODERN_VERSION
+
+from connectors import failures
 from connectors.egress import bodies
-from connectors.mcp import wire
-from connectors.mcp.exchange import Exchange, SessionLost
-from connectors.mcp.wire import Events, Message, Wire
+from connectors.failures import Failure
+from connectors.mcp import messages
+from connectors.mcp.client import SESSION_HEADER, Client
+from connectors.mcp.messages import Answer, Request
+
+PROBE_SECONDS = 5
+RESUME_TRIES = 2
 
 
-class StreamableWire(Wire):
-    mode = "auto"
+@dataclass
+class Bookmark:
+    """How far a stream has been read, and how long its server wants us to wait before resuming."""
 
-    def sdk_transport(self, http: httpx2.AsyncClient) -> AbstractAsyncContextManager[Any]:
-        return streamable_http_client(
-            self.target.url,
-            http_client=http,
-            max_sse_event_size=None,  # The wire has the limit.
-            keep_open_on_network_error=True,
+    event_id: str = ""
+    seconds: float = 1
+
+
+class StreamableClient(Client):
+    async def open(self) -> None:
+        await self.network.sign_in()  # First, so that its failure is not taken for the probe's.
+        # Older servers refuse the probe in many ways, and some hang up or never answer.
+        with suppress(Failure, TimeoutError):
+            async with asyncio.timeout(min(PROBE_SECONDS, self.target.timeout / 3)):
+                if await self._speaks_newest_revision():
+                    return
+        answer = await self._initialize()
+        # A server that has only the newest revision, and was slow to start or briefly away.
+        if answer.refuses_revision and await self._speaks_newest_revision():
+            return
+        await self._finish_handshake(answer)
+
+    async def close(self) -> None:
+        if self.session.id:
+            async with aclosing(await self._http("DELETE")):
+                pass
+
+    async def _speaks_newest_revision(self) -> bool:
+        self.session.revision = LATEST_MODERN_VERSION
+        offered = ((await self.ask(Request("server/discover"))).result or {}).get(
+            "supportedVersions"
         )
+        return isinstance(offered, list) and LATEST_MODERN_VERSION in offered
 
-    async def carry(
-        self, request: httpx2.Request, message: Message, exchange: Exchange | None
-    ) -> httpx2.Response:
-        if request.method == "GET" and "last-event-id" not in request.headers:
-            return httpx2.Response(405)  # We need nothing that a server sends unasked.
-        response = await self.network.handle_async_request(request)
-        if wire.is_event_stream(response):
-            return wire.replacing(
-                response, "text/event-stream", stream=Events(response, self, exchange)
-            )
-        async with aclosing(response):
-            if "id" not in message or "method" not in message:  # No answer is expected.
-                return httpx2.Response(response.status_code if response.is_success else 400)
+    async def _exchange(self, request: Request) -> Answer:
+        revision, bookmark = self.session.revision, Bookmark()
+        sending = self._http("POST", request.message(revision), request.routing_headers(revision))
+        async with aclosing(await sending) as response:
+            if not response.is_success:
+                return await self._refusal(response)
+            if request.method == "initialize":
+                self.session.id = _session_id(response)
+            if not bodies.is_event_stream(response):
+                return await _whole_answer(response)
+            answer = await self._read_events(response, request, bookmark)
+        return answer or await self._resume(request, bookmark)
+
+    async def _read_events(
+        self, response: httpx.Response, request: Request, bookmark: Bookmark
+    ) -> Answer | None:
+        """None if the stream ends or breaks before the answer."""
+        waiting = {str(request.id): request}
+        try:
+            async with aclosing(bodies.events(response)) as events:
+                async for event in events:
+                    if event.id and _fits_a_header(event.id):
+                        bookmark.event_id = event.id
+                    if event.retry is not None:
+                        bookmark.seconds = min(event.retry, self.target.timeout * 1000) / 1000
+                    answer = event.event == "message" and await self._receive(event.data, waiting)
+                    # An error has no id if the server could not read the request's.
+                    if answer and answer.message["id"] in (request.id, str(request.id), None):
+                        return answer
+        except Failure as failure:
+            if failure.code != "unreachable":
+                raise
+        return None
+
+    async def _resume(self, request: Request, bookmark: Bookmark) -> Answer:
+        """Ask for the rest of a stream, which does not send the request again."""
+        failed = 0
+        while bookmark.event_id and failed < RESUME_TRIES:
+            await asyncio.sleep(bookmark.seconds)
             try:
-                return await self._whole_answer(response, exchange)
-            except failures.Failure:
-                if message["method"] != "server/discover":
-                    raise
-                # Older servers refuse the probe in many ways. The SDK then tries the handshake.
-                return httpx2.Response(400)
+                response = await self._http("GET", more={"Last-Event-ID": bookmark.event_id})
+            except Failure:
+                failed += 1
+                continue
+            async with aclosing(response):
+                if not bodies.is_event_stream(response):
+                    failed += 1
+                elif answer := await self._read_events(response, request, bookmark):
+                    return answer
+        raise failures.connection_broke(self.network.host)
 
-    async def _whole_answer(
-        self, response: httpx2.Response, exchange: Exchange | None
-    ) -> httpx2.Response:
-        status = response.status_code
-        if status in (401, 403, 429) or status >= 500 or 300 <= status < 400:
-            raise failures.for_status(status, self.target.advice)
-        body = await bodies.read(response)
-        in_session = "mcp-session-id" in response.request.headers
-        answer = await loop.sized(len(body), wire.parse, body)
-        if exchange and status >= 400:
-            error = answer.get("error")
-            changed_era = (
-                isinstance(error, dict) and error.get("code") == UNSUPPORTED_PROTOCOL_VERSION
-            )
-            if changed_era or (in_session and wire.says_session_is_lost(response, body)):
-                raise SessionLost
-            # Not proof enough to send this request again, but the next gets a new session.
-            self.on_broken(failures.not_mcp(status))
-        is_answer = "result" in answer or isinstance(answer.get("error"), dict)
-        if not is_answer or answer.get("jsonrpc") != "2.0":
-            failure = failures.not_mcp(status)
-            failure.unanswered = response.is_success
-            raise failure
-        if exchange:
-            response.status_code = 200
-        content = wire.keep_answer(exchange, answer, len(body)) if exchange else bytes(body)
-        return wire.replacing(response, "application/json", content=content)
+
+async def _whole_answer(response: httpx.Response) -> Answer:
+    body = await bodies.read(response)
+    answer = Answer(await messages.parse(body), len(body))
+    if not answer.is_json_rpc:
+        raise failures.not_mcp(response.status_code, unanswered=True)
+    return answer
+
+
+def _session_id(response: httpx.Response) -> str:
+    if not _fits_a_header(found := response.headers.get(SESSION_HEADER, "")):
+        raise failures.not_mcp(response.status_code)
+    return found
+
+
+def _fits_a_header(text: str) -> bool:
+    return text.isascii() and text.isprintable()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
 
-import httpx2
+import httpx
 import uritemplate
 
 from connectors import jsontext
@@ -23,7 +23,7 @@ OPERATORS = {"simple": "", "json": "", "label": ".", "matrix": ";"}
 SEPARATORS = {"spaceDelimited": "%20", "pipeDelimited": "%7C"}
 
 
-def build(target: Target, invocation: Invocation) -> httpx2.Request:
+def build(target: Target, invocation: Invocation) -> httpx.Request:
     """Raises a `Failure` for arguments that cannot be sent as they are."""
     try:
         return _build(
@@ -31,14 +31,14 @@ def build(target: Target, invocation: Invocation) -> httpx2.Request:
             invocation.tool.definition["operation"],
             jsontext.loads(invocation.arguments_json),
         )
-    except (httpx2.InvalidURL, UnicodeError):
+    except (httpx.InvalidURL, UnicodeError):
         raise _refusal(
             "They are too long for a URL, or have a character that cannot be sent."
         ) from None
 
 
-def _build(target: Target, operation: dict[str, Any], arguments: dict[str, Any]) -> httpx2.Request:
-    base, in_path = httpx2.URL(target.url), {}
+def _build(target: Target, operation: dict[str, Any], arguments: dict[str, Any]) -> httpx.Request:
+    base, in_path = httpx.URL(target.url), {}
     query: list[tuple[str, str]] = []
     headers = {"Accept": "application/json, */*;q=0.8", "User-Agent": "connector-studio"}
     credentials = target.login.options.get("credentials", ())
@@ -73,7 +73,7 @@ def _build(target: Target, operation: dict[str, Any], arguments: dict[str, Any])
     content = b""
     if operation["body"] and "body" in arguments:
         headers["Content-Type"], content = _body(operation, arguments["body"])
-    return httpx2.Request(operation["method"], url, headers=headers, content=content)
+    return httpx.Request(operation["method"], url, headers=headers, content=content)
 
 
 def _segment(parameter: dict[str, Any], value: Any) -> str:

@@ -7,7 +7,7 @@ import zlib
 from contextlib import aclosing
 from typing import Any
 
-import httpx2
+import httpx
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.utils import timezone
@@ -46,7 +46,7 @@ async def fetch(url: str, transport: GuardedTransport) -> Any:
             asyncio.timeout(settings.STUDIO_TEST_SECONDS),
             aclosing(transport),
             aclosing(
-                await transport.handle_async_request(httpx2.Request("GET", url, headers=headers))
+                await transport.handle_async_request(httpx.Request("GET", url, headers=headers))
             ) as response,
         ):
             if not response.is_success:

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterator
 from typing import Any
 
-import httpx2
+import httpx
 
 from connectors import jsontext
 from connectors.openapi import media
@@ -23,7 +23,7 @@ def multipart(fields: Any, operation: dict[str, Any]) -> tuple[str, bytes]:
     """The content type, with its boundary, and the body."""
     if not isinstance(fields, dict) or not (parts := list(_parts(fields, operation))):
         raise ValueError("The body is sent as a form, and must be an object with a value in it.")
-    request = httpx2.Request("POST", "/", files=parts)
+    request = httpx.Request("POST", "/", files=parts)
     return request.headers["Content-Type"], request.read()
 
 

@@ -5,7 +5,7 @@ import time
 from typing import Any
 from uuid import UUID
 
-import httpx2
+import httpx
 from django.conf import settings
 from rest_framework import serializers
 
@@ -101,7 +101,7 @@ class AwsIam(FieldsMethod):
     async def obtain(self, login: Login, previous: Grant | None) -> Grant:
         return await asyncio.to_thread(_assume if login.options["role_arn"] else _own, login)
 
-    def sign(self, request: httpx2.Request, login: Login, grant: Grant) -> None:
+    def sign(self, request: httpx.Request, login: Login, grant: Grant) -> None:
         from botocore.auth import SigV4Auth
         from botocore.awsrequest import AWSRequest
         from botocore.credentials import Credentials

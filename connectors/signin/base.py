@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-import httpx2
+import httpx
 from django.http import QueryDict
 
 from connectors import jsontext
@@ -131,5 +131,5 @@ class Method(ABC):
         raise NotImplementedError
 
     @abstractmethod
-    def sign(self, request: httpx2.Request, login: Login, grant: Grant) -> None:
+    def sign(self, request: httpx.Request, login: Login, grant: Grant) -> None:
         """Change a finished request so that the server accepts it."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-import httpx2
+import httpx
 from django.http import QueryDict
 from rest_framework import serializers
 
@@ -88,5 +88,5 @@ class BearerMethod(FieldsMethod):
     def renews(self, options: Options) -> bool:
         return True
 
-    def sign(self, request: httpx2.Request, login: Login, grant: Grant) -> None:
+    def sign(self, request: httpx.Request, login: Login, grant: Grant) -> None:
         request.headers["Authorization"] = f"Bearer {grant.values['token']}"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import httpx2
+import httpx
 from django.http import QueryDict
 from rest_framework import serializers
 
@@ -73,6 +73,6 @@ class Headers(RowsMethod):
     def is_personal(self, options: Options) -> bool:
         return options["personal"]
 
-    def sign(self, request: httpx2.Request, login: Login, grant: Grant) -> None:
+    def sign(self, request: httpx.Request, login: Login, grant: Grant) -> None:
         for row in login.options["credentials"]:
             request.headers[row["header"]] = grant.values[row["key"]]

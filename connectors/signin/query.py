@@ -2,7 +2,7 @@
 
 from urllib.parse import quote, urlencode
 
-import httpx2
+import httpx
 from rest_framework import serializers
 
 from connectors.signin.base import Grant, Login
@@ -35,7 +35,7 @@ class Query(RowsMethod):
         "under Sign-in on the connector's page."
     )
 
-    def sign(self, request: httpx2.Request, login: Login, grant: Grant) -> None:
+    def sign(self, request: httpx.Request, login: Login, grant: Grant) -> None:
         url = request.url
         # An SSE server may already have put them in the address that it gave us.
         present = url.params.multi_items() if url.query else []

@@ -13,7 +13,7 @@ from yarl import URL
 
 from connectors import failures, policy, text
 from connectors.egress import urls
-from connectors.egress.transport import AnyOrigin
+from connectors.egress.for_sdk import SdkTransport
 from connectors.failures import Failure
 from connectors.signin.base import Grant, Login
 from connectors.signin.personal import redirect_uri
@@ -204,7 +204,7 @@ def _context(
         if settings.STUDIO_URL.startswith("https:")
         else None,
         http_client_factory=lambda: httpx2.AsyncClient(
-            transport=AnyOrigin(login.rules), trust_env=False, event_hooks={"request": [check]}
+            transport=SdkTransport(login.rules), trust_env=False, event_hooks={"request": [check]}
         ),
         challenge=challenge,
     )

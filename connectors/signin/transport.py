@@ -5,7 +5,7 @@ import time
 from collections import deque
 from uuid import UUID
 
-import httpx2
+import httpx
 
 from connectors import loop
 from connectors.egress.transport import GuardedTransport
@@ -17,7 +17,7 @@ from connectors.target import Target
 from connectors.vault.masking import Masker
 
 BACK_OFF_SECONDS = 5
-# Outside the transport, which ends with its session when the server rejects it.
+# Outside the transport, of which each test of a connection makes a new one.
 _renews_after: dict[tuple[UUID, UUID | None], float] = {}
 AFTER_SIGNING = "studio.after_signing"  # A request extension: called with the signed request.
 
@@ -53,7 +53,7 @@ class SignedTransport(GuardedTransport):
             raise fetched.unsent()
         return fetched
 
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         held = await self.sign_in()
         response = await self._send(request, held)
         whose = (self.login.connector_id, self.connection_id)
@@ -65,7 +65,7 @@ class SignedTransport(GuardedTransport):
                 _renews_after[whose] = time.monotonic() + BACK_OFF_SECONDS
         return response
 
-    async def _send(self, request: httpx2.Request, held: Held) -> httpx2.Response:
+    async def _send(self, request: httpx.Request, held: Held) -> httpx.Response:
         assert held.grant
         self.login.method.sign(request, self.login, held.grant)
         if after_signing := request.extensions.get(AFTER_SIGNING):

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from datetime import UTC, datetime
 from typing import Any
 
-import httpx2
+import httpx
 
 from connectors import failures, jsontext
 from connectors.egress.rules import Rules
@@ -24,7 +24,7 @@ async def post(
     headers = {"Content-Type": "application/json", "User-Agent": "connector-studio"}
     if secret:
         headers |= signing.headers(secret, message_id, datetime.now(UTC), body, b"")
-    request = httpx2.Request("POST", url, headers=headers, content=body)
+    request = httpx.Request("POST", url, headers=headers, content=body)
     try:
         async with (
             asyncio.timeout(SECONDS),

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from urllib.parse import quote, urlencode
 
-import httpx2
+import httpx
 
 from connectors import jsontext
 from connectors.failures import Failure
@@ -13,9 +13,9 @@ from connectors.target import Target
 from connectors.webhooks import signing
 
 
-def build(target: Target, invocation: Invocation) -> httpx2.Request:
+def build(target: Target, invocation: Invocation) -> httpx.Request:
     assert target.webhook
-    url, body, now = httpx2.URL(target.url), b"", datetime.now(UTC)
+    url, body, now = httpx.URL(target.url), b"", datetime.now(UTC)
     headers = {"Accept": "*/*", "User-Agent": "connector-studio"}
     secret = target.webhook.secret
     if target.webhook.method == "GET":
@@ -30,23 +30,23 @@ def build(target: Target, invocation: Invocation) -> httpx2.Request:
         }
         body = jsontext.dumps(payload).encode()
 
-    def add_signatures(request: httpx2.Request) -> None:
+    def add_signatures(request: httpx.Request) -> None:
         # Last, because the query that a GET signs includes any credential that goes there.
         query = request.url.query
         request.headers.update(signing.headers(secret, f"msg_{invocation.id}", now, body, query))
 
     extensions = {AFTER_SIGNING: add_signatures}
-    return httpx2.Request(
+    return httpx.Request(
         target.webhook.method, url, headers=headers, content=body, extensions=extensions
     )
 
 
-def _with_query(url: httpx2.URL, arguments_json: str) -> httpx2.URL:
+def _with_query(url: httpx.URL, arguments_json: str) -> httpx.URL:
     values = {
         name: jsontext.as_text(value) for name, value in jsontext.loads(arguments_json).items()
     }
     query = urlencode(values, quote_via=quote, errors="surrogatepass").encode()
     try:
         return url.copy_with(query=b"&".join(filter(None, [url.query, query])) or None)
-    except httpx2.InvalidURL:
+    except httpx.InvalidURL:
         raise Failure("invalid_arguments", "The arguments are too long for a URL.") from None

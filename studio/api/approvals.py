@@ -7,7 +7,7 @@ from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from approvals import actions, grants
+from approvals import actions, cautions, grants
 from approvals.models import Approval, Grant, Status
 from connectors.audit import log
 from connectors.audit.models import Via
@@ -39,6 +39,7 @@ class Approvals(PersonView):
         mine = Approval.objects.addressed_to(request.user).awaiting(request.user)
         mine = mine.prefetch_related("allowed_by")
         page = self.paginate_queryset(mine.select_related("requester", "person"))
+        page = cautions.add_to(page or [])
         return self.get_paginated_response(ApprovalSerializer(page, many=True).data)
 
 
@@ -69,6 +70,7 @@ class Decide(PersonView):
             raise Refusal(
                 "already_decided", f"This call was already {late.approval.state}."
             ) from None
+        cautions.add_to([approval])
         return Response(_approval.to_representation(approval))
 
 

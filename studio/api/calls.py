@@ -7,11 +7,12 @@ from django.http import HttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 
+from connectors import loop
 from studio.api import errors
 from studio.api.base import AgentView
 from studio.api.handler import Later
 from studio.api.serializers import CallSerializer, NewCallSerializer, WaitQuery
-from studio.calls import actions, gate, waiting
+from studio.calls import actions, collecting, gate, waiting
 from studio.calls.models import Call, Status
 from studio.calls.waiting import Patience
 
@@ -55,6 +56,7 @@ class CallDetail(AgentView):
         """The call, as soon as it has ended (200) or the time is up (202)."""
         seconds = WaitQuery().run_validation(request.query_params)["wait"]
         call = actions.find_call(self.caller.key, id)
+        collecting.note_fetched(call)
         return Later(partial(_follow, id, seconds)) if seconds and not call.ended else _answer(call)
 
 
@@ -77,7 +79,9 @@ async def _make(judged: Call, traceparent: str | None, seconds: float | None) ->
 
 
 async def _follow(call_id: UUID, seconds: float) -> HttpResponse:
-    return _answer(await waiting.follow(call_id, Patience(seconds, for_detached=True)))
+    call = await waiting.follow(call_id, Patience(seconds, for_detached=True))
+    await loop.in_thread(collecting.note_fetched, call)
+    return _answer(call)
 
 
 def _answer(call: Call) -> HttpResponse:

@@ -29,11 +29,18 @@ answered = Signal()  # Sent with `status`.
 
 
 class Later(HttpResponse):
-    """A view returns this to have the real response made on the event loop."""
+    """A view returns this to have the real response made on the event loop.
 
-    def __init__(self, finish: Callable[[], Coroutine[Any, Any, HttpResponseBase]]) -> None:
+    `afterwards` is told whether that was sent to a caller who had not hung up.
+    """
+
+    def __init__(
+        self,
+        finish: Callable[[], Coroutine[Any, Any, HttpResponseBase]],
+        afterwards: Callable[[bool], Awaitable[None]] | None = None,
+    ) -> None:
         super().__init__()
-        self.finish = finish
+        self.finish, self.afterwards = finish, afterwards
 
 
 class ApiHandler(ASGIHandler):
@@ -48,14 +55,23 @@ class ApiHandler(ASGIHandler):
         if not isinstance(response, Later) and not response.streaming:
             await self._send(response, send)
             return
+        was_sent = False
+
+        async def answer() -> None:
+            nonlocal was_sent
+            await self._send(response, send)
+            was_sent = not hanging_up.done()  # Sending to a caller who has gone raises nothing.
+
         # A caller that hangs up stops the waiting or the stream.
-        answering = asyncio.create_task(self._send(response, send))
+        answering = asyncio.create_task(answer())
         hanging_up = asyncio.create_task(receive())
         try:
             await asyncio.wait([answering, hanging_up], return_when=asyncio.FIRST_COMPLETED)
         finally:
             hanging_up.cancel()
             answering.cancel()
+            if isinstance(response, Later) and response.afterwards:
+                await response.afterwards(was_sent)
             with suppress(asyncio.CancelledError):
                 await answering
 

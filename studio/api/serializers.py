@@ -108,6 +108,9 @@ class TraceEntrySerializer(serializers.Serializer):
     call = serializers.UUIDField()
     status = serializers.ChoiceField(Status.choices)
     rule = serializers.CharField(allow_null=True, help_text="Which rule or grant decided.")
+    session = serializers.CharField(
+        allow_null=True, help_text="Says so if the session with the server had to be replaced."
+    )
 
 
 class NewCallSerializer(StrictSerializer):
@@ -171,13 +174,14 @@ class ApprovalSerializer(serializers.ModelSerializer):
     decided_by = serializers.CharField(source="decided_by.username", allow_null=True)
     needs = serializers.CharField(source="needs_text", help_text="Empty if any one person will do.")
     allowed_by = serializers.SlugRelatedField[Any](slug_field="username", many=True, read_only=True)
+    caution = serializers.CharField(help_text="Warns of an identical call. Usually empty.")
 
     class Meta:
         model = Approval
         fields = [
             *("id", "url", "status", "agent", "person", "connector", "tool", "arguments"),
             *("can_change_data", "created_at", "expires_at", "decided_by", "note"),
-            *("why", "needs", "allowed_by"),
+            *("why", "needs", "allowed_by", "caution"),
         ]
 
 

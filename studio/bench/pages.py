@@ -9,7 +9,7 @@ import time
 from typing import Any
 
 import click
-import httpx2
+import httpx
 
 from studio.cli.common import load_studio
 
@@ -23,7 +23,7 @@ def main(person: Any, pages: dict[str, str]) -> None:
     (signed_in := Client()).force_login(person)
     cookies = {name: cookie.value for name, cookie in signed_in.cookies.items()}
     click.echo("| Page | Median ms |\n|---|--:|")
-    with httpx2.Client(base_url=settings.STUDIO_URL, cookies=cookies, trust_env=False) as browser:
+    with httpx.Client(base_url=settings.STUDIO_URL, cookies=cookies, trust_env=False) as browser:
         for name, url in pages.items():
             times = []
             for _ in range(REPEATS):

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 
 import click
-import httpx2
+import httpx
 
 from studio.bench import stage
 
@@ -26,7 +26,7 @@ def main(documents: list[str]) -> None:
             it.run("studio", "import", document, "--slug", slug)
         agent = {"connectors": APIS, "rate_limit": 0}
         it.apply(agents=[agent | {"slug": "all"}, agent | {"slug": "few", "search_tools": True}])
-        with it.studio(), httpx2.Client(base_url=f"{it.url}/api/v1/", trust_env=False) as api:
+        with it.studio(), httpx.Client(base_url=f"{it.url}/api/v1/", trust_env=False) as api:
             for slug in ("all", "few"):
                 api.headers["Authorization"] = f"Bearer {it.run('studio', 'key', slug)}"
                 listing = api.get("tools")
@@ -36,7 +36,7 @@ def main(documents: list[str]) -> None:
                 _try_queries(api, slug)
 
 
-def _try_queries(api: httpx2.Client, slug: str) -> None:
+def _try_queries(api: httpx.Client, slug: str) -> None:
     lines = Path(__file__).with_name("queries.tsv").read_text().splitlines()
     ranks, sizes, times = [], [], []
     for wanted, query in (line.split("\t") for line in lines if line.startswith(slug)):

@@ -2,24 +2,30 @@
 
 import copy
 import math
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
+from typing import Any, TypeVar
 from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Model
 from django.utils import timezone
 
 from approvals import actions as approvals
 from approvals.models import Approval, Requester
 from connectors.database import write_transaction
-from studio.calls import callbacks, dispatch, endings, gate, rows
+from studio.calls import callbacks, conversations, dispatch, endings, gate, rows
 from studio.calls.grouping import Grouper
-from studio.calls.models import AUTOMATIC_RUN_IDLE, Call, Meter, Run, Status
+from studio.calls.holds import State
+from studio.calls.joining import AskFirst, Ledger
+from studio.calls.models import AUTOMATIC_RUN_IDLE, Call, Conversation, Meter, Run, Status
 from studio.refusal import Refusal
 
+Row = TypeVar("Row", bound=Model)
 MINUTE = timedelta(minutes=1)
-JOINABLE_AFTER_ENDING = timedelta(minutes=5)
+Answer = Call | Refusal | AskFirst
 
 
 class RateLimited(Refusal):
@@ -29,7 +35,7 @@ class RateLimited(Refusal):
         self.retry_after = retry_after
 
 
-def admit(judged: list[Call]) -> list[Call | Refusal]:
+def admit(judged: list[Call]) -> list[Answer]:
     """Save the calls in one transaction, and queue those that may run in one task.
 
     A Refusal stands for a call that leaves no record: recording a flood would not limit it.
@@ -48,26 +54,37 @@ admit_together = Grouper(admit)
 class _Group:
     def __init__(self, calls: list[Call]) -> None:
         self.now = timezone.now()
-        self.meters = _locked_meters({call.key_id for call in calls})
-        run_ids = {c.run_id for c in calls} | {m.automatic_run_id for m in self.meters.values()}
+        limited = {call.key_id: call for call in calls if call.agent.rate_limit}
+        self.meters = _locked(Meter, limited, lambda call: Meter(key_id=call.key_id))
+        unnamed = {call.conversation_id: call for call in calls if not call.run_id}
+        self.conversations = _locked(
+            Conversation, unnamed, lambda c: conversations.unsaved(c.key_id, c.client_session)
+        )
+        going_on = {each.automatic_run_id for each in self.conversations.values()}
+        run_ids = {call.run_id for call in calls} | going_on
         runs = rows.select(Run, "id", run_ids - {None}, lock="wait")
         self.runs: dict[UUID | None, Run] = {run.pk: run for run in runs}
+        for conversation in self.conversations.values():
+            conversation.automatic_run = self.runs.get(conversation.automatic_run_id)
         # An agent's keys share its inbox and its idempotency keys, whichever process they reach.
         shared = {c.agent_id for c in calls if c.status == Status.WAITING or c.idempotency}
         rows.select(Requester, "id", shared, lock="wait")
-        repeats = _calls_with("idempotency", {call.idempotency for call in calls})
+        given = {call.idempotency for call in calls} - {""}
+        # The condition is that of the column's partial index.
+        repeats = rows.select(Call, "idempotency", given, also="idempotency > ''")
         self.earlier = {call.idempotency: call for call in repeats}
-        self.joinable = {
-            call.joinable: call
-            for call in _calls_with("joinable", {call.joins for call in calls})
-            if call.status != Status.CANCELLED
-            and (call.ended_at is None or self.now - call.ended_at < JOINABLE_AFTER_ENDING)
-        }
+        self.ledger = Ledger(calls)
         self.waiting: dict[int, int] = {}
         self.new: list[Call] = []
 
-    def add(self, call: Call) -> Call | Refusal:
-        if earlier := self.joinable.get(call.joins):
+    def add(self, call: Call) -> Answer:
+        if call.hold and call.hold.state != State.WAITING:
+            # Its client may have repeated it already, so saving it now could send it twice.
+            return Refusal("hung_up", "The client hung up before the call was saved.")
+        conversation = None if call.run_id else self.conversations[call.conversation_id]
+        if unknown := self.ledger.unknown_holds(call, conversation):
+            return AskFirst(unknown)
+        if earlier := self.ledger.join(call, conversation):
             return earlier
         if earlier := self.earlier.get(call.idempotency):
             if earlier.fingerprint == call.fingerprint:
@@ -88,7 +105,9 @@ class _Group:
             call.overdue_at = dispatch.overdue_at()
         if call.status == Status.REFUSED:
             call.idempotency = ""  # Once the cause is gone, a retry should run.
-        elif call.idempotency:
+        else:
+            self.ledger.enter(call, conversation)
+        if call.idempotency:
             self.earlier[call.idempotency] = call
         if call.approval:
             call.approval.run_id = call.run_id
@@ -102,15 +121,16 @@ class _Group:
         rows.save(meters, "minute_began", "calls_this_minute")
         approvals.save([call.approval for call in self.new if call.approval])
         rows.insert(self.new)
+        self.ledger.save()
         dispatch.after_commit([call.pk for call in self.new if call.status == Status.QUEUED])
         if refused := [call for call in self.new if call.ended]:
             callbacks.plan(refused)
             transaction.on_commit(partial(endings.report, refused), robust=True)
 
     def _count_against_key(self, call: Call) -> None:
-        meter, limit = self.meters[call.key_id], call.agent.rate_limit
-        if not limit:
+        if not (limit := call.agent.rate_limit):
             return
+        meter = self.meters[call.key_id]
         if self.now - meter.minute_began >= MINUTE:
             meter.minute_began, meter.calls_this_minute = self.now, 0
         if meter.calls_this_minute >= limit:
@@ -129,18 +149,22 @@ class _Group:
         run.last_call_at = self.now
 
     def _automatic_run(self, call: Call) -> Run:
-        meter = self.meters[call.key_id]
-        run = self.runs.get(meter.automatic_run_id)
+        conversation = self.conversations[call.conversation_id]
+        run = conversation.automatic_run
         if (
             run is None
             or run.call_count >= settings.STUDIO_MAX_RUN_CALLS
             or self.now - run.last_call_at > AUTOMATIC_RUN_IDLE
         ):
             run = Run.objects.create(
-                agent_id=call.agent_id, person_id=call.person_id, automatic=True
+                agent_id=call.agent_id,
+                person_id=call.person_id,
+                label=conversation.client_name,
+                automatic=True,
+                conversation_id=conversation.pk,
             )
-            self.runs[run.pk] = meter.automatic_run = run
-            meter.save(update_fields=["automatic_run"])
+            self.runs[run.pk] = conversation.automatic_run = run
+            rows.save([conversation], "automatic_run_id")
         return run
 
     def _count_against_inbox(self, call: Call) -> None:
@@ -159,16 +183,13 @@ class _Group:
         self.waiting[call.agent_id] += 1
 
 
-def _calls_with(column: str, values: set[str]) -> list[Call]:
-    # The condition is that of the column's partial index.
-    return rows.select(Call, column, values - {""}, also=f"{column} > ''")
-
-
-def _locked_meters(key_ids: set[int]) -> dict[int, Meter]:
-    meters = rows.select(Meter, "key_id", key_ids, lock="wait")
-    if len(meters) < len(key_ids):
-        Meter.objects.bulk_create(
-            [Meter(key_id=pk) for pk in sorted(key_ids)], ignore_conflicts=True
-        )
-        meters = rows.select(Meter, "key_id", key_ids, lock="wait")
-    return {meter.key_id: meter for meter in meters}
+def _locked(
+    model: type[Row], calls: dict[Any, Call], make: Callable[[Call], Row]
+) -> dict[Any, Row]:
+    """The rows with these primary keys. One that does not exist yet is made from its call."""
+    name = model._meta.pk.attname
+    # All are made before any is locked, so that every process locks them in the same order.
+    if missing := calls.keys() - {row.pk for row in rows.select(model, name, calls)}:
+        new = [make(calls[pk]) for pk in sorted(missing)]
+        model._default_manager.bulk_create(new, ignore_conflicts=True)
+    return {row.pk: row for row in rows.select(model, name, calls, lock="wait")}

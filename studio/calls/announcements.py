@@ -7,7 +7,7 @@ is not stored.
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -66,24 +66,25 @@ def watch(call_id: UUID) -> Iterator[Watcher]:
             del _watchers[key]
 
 
-async def listen() -> None:
-    """Runs on the web server's loop for as long as it serves."""
+async def listen(also: dict[str, Callable[[Any], None]]) -> None:
+    """Runs on the web server's loop for as long as it serves. `also` reads other channels."""
     global _loop
     _loop = asyncio.get_running_loop()
     if not settings.REDIS_URL:
         return
     import redis.asyncio
 
+    readers = also | {CHANNEL: _deliver}
     while True:
         try:
             client = redis.asyncio.from_url(
                 settings.REDIS_URL, socket_timeout=None, socket_keepalive=True
             )
             async with client, client.pubsub() as subscription:
-                await subscription.subscribe(CHANNEL)
+                await subscription.subscribe(*readers)
                 async for message in subscription.listen():
                     if message["type"] == "message":
-                        _deliver(jsontext.loads(message["data"]))
+                        readers[message["channel"].decode()](jsontext.loads(message["data"]))
                     else:  # Subscribed. Hints may have been missed until now.
                         wake(_watchers)
         except (redis.RedisError, OSError) as error:

@@ -6,4 +6,4 @@ class CallsConfig(AppConfig):
     verbose_name = "Activity"
 
     def ready(self) -> None:
-        from studio.calls import actions  # noqa: F401  (listens for decisions)
+        from studio.calls import actions, twins  # noqa: F401  (they have signal receivers)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -12,26 +12,28 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db import DatabaseError, InterfaceError
 from django.utils import timezone
 
 from approvals import actions as approvals
 from approvals.models import Approval
 from connectors import catalog, jsontext, loop, revision, sending
-from connectors.database import write_transaction
+from connectors.database import ride_out_outage, write_transaction
 from connectors.failures import Failure
-from connectors.invocation import Invocation, Outcome
+from connectors.invocation import Conversation, Invocation, Outcome
+from connectors.models import Version
 from connectors.revision import Snapshot
 from connectors.target import Target
 from studio.agents import callers
 from studio.calls import (
     announcements,
     builtins,
+    dispatch,
     files,
     gate,
     health,
     isolation,
     rows,
+    sessions,
     transitions,
 )
 from studio.calls.grouping import Grouper
@@ -44,7 +46,6 @@ logger = logging.getLogger(__name__)
 
 # How long past its time limit a running call may go unrecorded before it counts as lost.
 GRACE_SECONDS = 20
-KEEP_ANSWER_SECONDS = 300
 Ending = tuple[Call, dict[str, Any]]
 
 
@@ -55,6 +56,7 @@ class Job:
     send: Callable[[], Awaitable[Outcome]]
     progress: Relay | None = None
     lane: isolation.Lane = field(default_factory=isolation.Lane)
+    destination: tuple[Conversation, Version] | None = None  # None for a built-in tool.
 
 
 def execute(call_ids: list[str]) -> None:
@@ -65,33 +67,59 @@ def execute(call_ids: list[str]) -> None:
 
 def _claim(call_ids: list[str]) -> list[Job]:
     """When this returns, the jobs' rows say `running` on disk, and no other worker has them."""
-    jobs: list[Job] = []
-    stopped: list[Ending] = []
-    let_in: Counter[isolation.Lane] = Counter()
     with write_transaction():
         calls = rows.select(Call, "id", call_ids, also="status = 'queued'", lock="skip")
         snapshot = revision.current()
-        for call in calls:
-            try:
-                if (job := _prepare(snapshot, call)) is None:
-                    continue
-                if (no_room := job.lane.let_in(let_in[job.lane])) is None:
-                    jobs.append(job)
-                    let_in[job.lane] += 1
-                # What a person allowed, or an agent handed off, stays queued for the sweep.
-                elif not (call.approval_id or call.detached):
-                    raise no_room
-            except Refusal as refusal:
-                ending = call.ending(Status.REFUSED, refusal.code, refusal.message)
-                ending["ruling"] = call.ruling
-                # As at admission, a refusal does not use up the caller's idempotency key.
-                stopped.append((call, ending if call.approval_id else ending | {"idempotency": ""}))
-        transitions.end(stopped)
+        jobs, refused = _prepare_all(snapshot, calls)
+        sessions.attach(snapshot, [job.destination for job in jobs if job.destination])
+        jobs, crowded_out = _let_in(_pass_on_to_other_workers(jobs))
+        transitions.end(refused + crowded_out)
         now = timezone.now()
         rows.update(Call, [({"id": job.call.pk}, _running(job, now)) for job in jobs])
     for job in jobs:
         job.call.status, job.call.attempts = Status.RUNNING, job.call.attempts + 1
     return jobs
+
+
+def _prepare_all(snapshot: Snapshot, calls: list[Call]) -> tuple[list[Job], list[Ending]]:
+    jobs, refused = [], []
+    for call in calls:
+        try:
+            if job := _prepare(snapshot, call):
+                jobs.append(job)
+        except Refusal as refusal:
+            refused.append(_refused(call, refusal))
+    return jobs, refused
+
+
+def _pass_on_to_other_workers(jobs: list[Job]) -> list[Job]:
+    """An SSE stream lives in one worker, and its calls stay queued for it. Returns the rest."""
+    by_worker = defaultdict(list)
+    for job in jobs:
+        by_worker[sessions.other_worker(job.destination[0]) if job.destination else ""].append(job)
+    ours = by_worker.pop("", [])
+    for worker, theirs in by_worker.items():
+        dispatch.after_commit([job.call.pk for job in theirs], worker=worker)
+    return ours
+
+
+def _let_in(jobs: list[Job]) -> tuple[list[Job], list[Ending]]:
+    let_in, refused = [], []
+    ahead: Counter[isolation.Lane] = Counter()
+    for job in jobs:
+        if (no_room := job.lane.let_in(ahead[job.lane])) is None:
+            let_in.append(job)
+            ahead[job.lane] += 1
+        # What a person allowed, or an agent handed off, stays queued for the sweep.
+        elif not (job.call.approval_id or job.call.detached):
+            refused.append(_refused(job.call, no_room))
+    return let_in, refused
+
+
+def _refused(call: Call, refusal: Refusal) -> Ending:
+    ending = call.ending(Status.REFUSED, refusal.code, refusal.message) | {"ruling": call.ruling}
+    # As at admission, a refusal does not use up the caller's idempotency key.
+    return call, ending if call.approval_id else ending | {"idempotency": ""}
 
 
 def _running(job: Job, now: datetime) -> rows.Columns:
@@ -118,21 +146,22 @@ def _prepare(snapshot: Snapshot, call: Call) -> Job | None:
         call.repeatable = False
         transitions.move(call, repeatable=False)
     progress = Relay(call.pk) if call.wants_progress else None
+    version = entry.pinned.version
+    assert call.conversation_id
+    conversation = Conversation(call.conversation_id, call.agent_id, version.pk)
     invocation = Invocation(
         id=call.pk.hex,
         tool=entry.tool,
         arguments_json=call.arguments_json,
         agent_name=caller.key.agent.name,
-        identity=(call.version_id, call.agent_id, call.person_id),
+        conversation=conversation,
         repeatable=call.repeatable,
         on_progress=progress.report if progress else None,
         connection_id=gate.connection_for(snapshot, call, entry),
     )
-    version = entry.pinned.version
     send = partial(_send, snapshot, version.pk, invocation)
-    return Job(
-        call, version.timeout, send, progress, isolation.lane(version.connector_id, version.url)
-    )
+    lane = isolation.lane(version.connector_id, version.url)
+    return Job(call, version.timeout, send, progress, lane, (conversation, version))
 
 
 def _ask(call: Call, approval: Approval) -> None:
@@ -178,7 +207,7 @@ async def _perform(job: Job) -> None:
             outcome = await job.send()
             ms = round((time.perf_counter() - began) * 1000)
             columns = _ending(call, outcome.failure)
-            columns["ms"] = ms
+            columns |= {"ms": ms, "session_note": outcome.session_note}
             traces.note(columns["status"], columns["error_code"])
         job.lane.note(outcome.failure)
         columns |= await _result(call, outcome)
@@ -190,14 +219,8 @@ async def _perform(job: Job) -> None:
         job.lane.in_flight -= 1
     if job.progress:
         await job.progress.flush()
-    # The answer exists only here, so ride out a restart of the database.
-    give_up_at = time.monotonic() + KEEP_ANSWER_SECONDS
-    while time.monotonic() < give_up_at:
-        try:
-            return await _store_together((call, columns))
-        except (DatabaseError, InterfaceError):
-            await asyncio.sleep(1)
-    logger.error("The outcome of call %s could not be stored", call.pk)
+    if not await ride_out_outage(lambda: _store_together((call, columns))):
+        logger.error("The outcome of call %s could not be stored", call.pk)
 
 
 async def _result(call: Call, outcome: Outcome) -> dict[str, Any]:

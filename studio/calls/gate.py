@@ -16,7 +16,8 @@ from studio.accounts.models import Person
 from studio.agents import listing
 from studio.agents.callers import Caller
 from studio.agents.toolset import Entry, Toolset
-from studio.calls import builtins, ruling, search
+from studio.calls import builtins, conversations, ruling, search
+from studio.calls.conversations import ClientSession
 from studio.calls.models import Call, Run, Status
 from studio.refusal import Refusal
 
@@ -27,6 +28,7 @@ def judge(
     arguments: dict[str, Any],
     *,
     run: Run | None = None,
+    session: ClientSession | None = None,
     idempotency_key: str = "",
 ) -> Call:
     """An unsaved call that is queued, waiting or refused. `admission` saves it."""
@@ -39,9 +41,14 @@ def judge(
         name=text.excerpt(name, 200),
         tool=text.excerpt(name, 200),
         arguments_json=jsontext.dumps(arguments),
+        conversation_id=(
+            run.conversation_id or run.pk if run else conversations.id_for(key.pk, session)
+        ),
         status=Status.QUEUED,
         calls_back=bool(key.agent.callback_url) and not key.for_playground,
     )
+    call.client_session = session
+    call.likeness = digest(key.agent_id, call.person_id, name, arguments)[:32]
     if idempotency_key:
         call.idempotency = digest(key.agent_id, key.person_id, idempotency_key)
         call.fingerprint = digest(name, arguments, call.run_id)
@@ -65,6 +72,7 @@ def judge(
         return call
     if verdict.effect == Effect.ASK:
         call.status, call.approval = Status.WAITING, _approval_for(call, entry, verdict)
+    call.is_write = not entry.tool.read_only
     call.repeatable = entry.tool.read_only and call.status != Status.WAITING
     call.detached = version.webhook is not None and not version.webhook["wait"]
     return call
@@ -129,7 +137,7 @@ def _approval_for(call: Call, entry: Entry, verdict: Verdict) -> Approval:
 
 def refuse(call: Call, refusal: Refusal) -> None:
     """End a call that has not been saved yet."""
-    call.approval = None
+    call.approval, call.is_write = None, False
     call.take(call.ending(Status.REFUSED, refusal.code, refusal.message))
 
 

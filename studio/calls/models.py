@@ -1,5 +1,5 @@
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.db import models
 from django.urls import reverse
@@ -9,6 +9,10 @@ from approvals.models import Approval, Delivery, new_id
 from connectors.models import Version
 from studio.accounts.models import Person
 from studio.agents.models import Agent, Key
+
+if TYPE_CHECKING:
+    from studio.calls.conversations import ClientSession
+    from studio.calls.holds import Hold, State
 
 AUTOMATIC_RUN_IDLE = timedelta(minutes=30)
 
@@ -37,13 +41,14 @@ class RunQuerySet(models.QuerySet["Run"]):
 
 
 class Run(models.Model):
-    """One conversation or job of an agent."""
+    """The calls of one conversation or job, up to a limit."""
 
     id = models.UUIDField(primary_key=True, default=new_id, editable=False)
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="runs")  # Its calls protect it.
     person = models.ForeignKey(Person, models.PROTECT, null=True, related_name="runs")
     label = models.CharField(max_length=200, blank=True)
     automatic = models.BooleanField(default=False)
+    conversation_id = models.UUIDField(null=True)  # Of an automatic run. Any other is its own.
     is_chat = models.BooleanField(default=False)  # In the playground.
     call_count = models.PositiveIntegerField("calls", default=0)
     created_at = models.DateTimeField("started", default=timezone.now)
@@ -61,13 +66,36 @@ class Run(models.Model):
         return reverse("run", args=[self.pk])
 
 
+class Conversation(models.Model):
+    """The calls of an MCP client's session, or else of a key, that name no run.
+
+    They go into one automatic run after another. Admission locks this row.
+    """
+
+    id = models.UUIDField(primary_key=True)  # See `conversations.id_for`.
+    key = models.ForeignKey(Key, models.CASCADE, related_name="+", db_index=False)
+    client_name = models.CharField(max_length=100, blank=True)  # Empty for a key's own.
+    automatic_run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="going_on_in")
+    closed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        default_permissions = ()
+        indexes = [models.Index("key", "client_name", "closed_at", name="conversation_of_client")]
+
+    def __str__(self) -> str:
+        return self.client_name or f"Conversation of key {self.key_id}"
+
+    @property
+    def has_made_at_most_one_call(self) -> bool:
+        return self.automatic_run is None or self.automatic_run.call_count <= 1
+
+
 class Meter(models.Model):
-    """A key's use in the current minute, and its automatic run. Admission locks this row."""
+    """A key's use in the current minute. Admission locks this row."""
 
     key = models.OneToOneField(Key, models.CASCADE, primary_key=True)
     minute_began = models.DateTimeField(default=timezone.now)
     calls_this_minute = models.PositiveIntegerField(default=0)
-    automatic_run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="meter")
 
     class Meta:
         default_permissions = ()
@@ -132,10 +160,8 @@ class Call(models.Model):
     judged_under = models.CharField(max_length=32, blank=True)  # The configuration's stamp.
     calls_back = models.BooleanField(default=False)
     traceparent = models.CharField(max_length=55, blank=True)  # Of its span, if traces are on.
-    # For MCP clients; see `studio.mcp.calls`. Which request is held for this call, and what a
-    # retry must match to join it.
-    held_for = models.CharField(max_length=64, blank=True)
-    joinable = models.CharField(max_length=64, blank=True)
+    conversation_id = models.UUIDField(null=True)  # Null if it ended before there were any.
+    likeness = models.CharField(max_length=32, blank=True)  # The same for identical calls.
 
     status = models.CharField(max_length=10, choices=Status)
     attempts = models.PositiveSmallIntegerField(default=0)
@@ -150,13 +176,17 @@ class Call(models.Model):
     finding = models.TextField(blank=True)  # What staff found out about an `unknown` call.
     file = models.FileField(max_length=300, blank=True)  # The whole of a large result.
     file_size = models.PositiveBigIntegerField(default=0)
-    # Last, because SQLite reads through a long value to get at the columns after it.
+    session_note = models.TextField(blank=True)  # If its session with the server was replaced.
     arguments_json = models.TextField()
     result_json = models.TextField(blank=True)
 
     objects = CallQuerySet.as_manager()
 
-    joins = ""  # Not stored: admission answers with an earlier call that has this as `joinable`.
+    # Not stored. They tell admission how a new call arrived.
+    is_write = False
+    client_session: "ClientSession | None" = None
+    hold: "Hold | None" = None  # Over MCP, the request that waits for it.
+    holds_elsewhere: "dict[str, State] | None" = {}  # None while they can still be asked about.
 
     class Meta:
         default_permissions = ("view",)
@@ -167,7 +197,9 @@ class Call(models.Model):
                 "overdue_at", name="call_overdue", condition=models.Q(overdue_at__isnull=False)
             ),
             models.Index("created_at", name="call_unexplained", condition=UNEXPLAINED),
-            models.Index("joinable", name="call_joinable", condition=models.Q(joinable__gt="")),
+            models.Index(
+                "likeness", "created_at", name="call_alike", condition=models.Q(repeatable=False)
+            ),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -215,6 +247,28 @@ class Call(models.Model):
             "error_message": message,
             "error_detail": detail,
         }
+
+
+class Uncollected(models.Model):
+    """A call over MCP whose outcome its client has not got. See `joining`.
+
+    It is saved together with its call, so that it is there after a crash.
+    """
+
+    call = models.OneToOneField(Call, models.CASCADE, primary_key=True, related_name="+")
+    conversation_id = models.UUIDField(db_index=True)
+    likeness = models.CharField(max_length=32, blank=True, db_index=True)
+    held_by = models.CharField(max_length=40, blank=True)  # A `Hold`, which may be over by now.
+    request_digest = models.CharField(max_length=64, blank=True)
+    # The key whose other sessions can join it, if its own is closed or was cut off by a crash.
+    heir_id = models.BigIntegerField(null=True, db_index=True)
+    is_handed_over = models.BooleanField(default=False)  # Its session is closed.
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Uncollected call {self.pk}"
 
 
 class Callback(Delivery):

@@ -13,6 +13,7 @@ from django.db.models import Field, Model
 
 Row = TypeVar("Row", bound=Model)
 Columns = dict[str, Any]  # By the attribute's name, such as `run_id`.
+Lock = Literal["", "wait", "skip"]
 
 _PLAIN = {str, int, bool, type(None)}
 _LOCKS = {"": "", "wait": " ORDER BY 1 FOR NO KEY UPDATE", "skip": " FOR NO KEY UPDATE SKIP LOCKED"}
@@ -25,21 +26,39 @@ def select(
     *,
     also: str = "",
     without: tuple[str, ...] = (),
-    lock: Literal["", "wait", "skip"] = "",
+    lock: Lock = "",
 ) -> list[Row]:
     """The rows in which a column has one of the values. `also` is SQL, and never from a user.
 
     Locks are taken in the order of the primary key, so that two processes cannot deadlock.
     """
-    if not values:
+    return select_any(model, {name: values}, also=also, without=without, lock=lock)
+
+
+def select_any(
+    model: type[Row],
+    wanted: dict[str, Collection[Any]],
+    *,
+    also: str = "",
+    without: tuple[str, ...] = (),
+    lock: Lock = "",
+) -> list[Row]:
+    """The same, for the rows in which any of several columns has one of its values."""
+    database, fields = connections[DEFAULT_DB_ALIAS], _fields(model)
+    tests = [_among(fields[name], values) for name, values in wanted.items() if values]
+    if not tests:
         return []
-    database, field = connections[DEFAULT_DB_ALIAS], _fields(model)[name]
     start, names, converters = _reading(model, without)
-    sql = f'{start} WHERE "{field.column}" IN ({",".join(["%s"] * len(values))})'
+    sql = f"{start} WHERE ({' OR '.join(tests)})"
     sql += f" AND {also}" if also else ""
     sql += _LOCKS[lock] if database.features.has_select_for_update else ""
+    parameters = [
+        fields[name].get_db_prep_value(value, database)
+        for name, values in wanted.items()
+        for value in values
+    ]
     with database.cursor() as cursor:
-        cursor.execute(sql, [field.get_db_prep_value(value, database) for value in values])
+        cursor.execute(sql, parameters)
         found = [list(row) for row in cursor.fetchall()]
     for row in found:
         for position, convert, column in converters:
@@ -92,6 +111,18 @@ def update(model: type[Model], changes: list[tuple[Columns, Columns]]) -> int:
         sql = f"UPDATE {model._meta.db_table} SET {setting} WHERE {where}"
         count += _run(sql, [fields[name] for name in new_names + old_names], values)
     return count
+
+
+def delete(model: type[Model], keys: Collection[Any]) -> None:
+    """For a model that nothing refers to. No signal is sent."""
+    if keys:
+        key = model._meta.pk
+        sql = f"DELETE FROM {model._meta.db_table} WHERE {_among(key, keys)}"
+        _run(sql, [key] * len(keys), [list(keys)])
+
+
+def _among(field: Field, values: Collection[Any]) -> str:
+    return f'"{field.column}" IN ({",".join(["%s"] * len(values))})'
 
 
 def _run(sql: str, fields: list[Field], rows: list[list[Any]]) -> int:

@@ -75,7 +75,7 @@ def _grant(snapshot: Snapshot, agent: Agent, call: Call) -> Grant | None:
     if not run_id and any(grant.run_id for grant in found):
         # Admission settles which automatic run it joins, and the worker then checks again.
         going_on = Run.objects.filter(
-            meter=call.key_id,
+            going_on_in=call.conversation_id,
             call_count__lt=settings.STUDIO_MAX_RUN_CALLS,
             last_call_at__gt=timezone.now() - AUTOMATIC_RUN_IDLE,
         )

@@ -10,7 +10,17 @@ from connectors import revision
 from connectors.database import write_transaction
 from connectors.revision import Snapshot
 from studio.agents import callers
-from studio.calls import callbacks, executor, gate, pulse, retention, transitions
+from studio.calls import (
+    callbacks,
+    conversations,
+    executor,
+    gate,
+    joining,
+    pulse,
+    retention,
+    sessions,
+    transitions,
+)
 from studio.calls.grouping import LARGEST_GROUP
 from studio.calls.models import Call, Status
 from studio.refusal import Refusal
@@ -39,6 +49,11 @@ def sweep() -> None:
 
 
 @shared_task
+def sweep_sessions() -> None:
+    sessions.sweep()
+
+
+@shared_task
 def call_back() -> None:
     callbacks.outbox.send_due()
 
@@ -46,6 +61,9 @@ def call_back() -> None:
 @shared_task
 def delete_old_runs() -> None:
     callbacks.outbox.forget_old()
+    joining.forget_old()
+    conversations.forget_old()
+    sessions.forget_old()
     if settings.STUDIO_KEEP_DAYS:
         retention.delete_older_than(settings.STUDIO_KEEP_DAYS)
 

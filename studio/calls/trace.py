@@ -26,4 +26,5 @@ def entry(call: Call) -> dict[str, Any]:
         "call": call.pk,
         "status": call.status,
         "rule": call.ruling or None,
+        "session": call.session_note or None,
     }

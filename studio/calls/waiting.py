@@ -1,7 +1,6 @@
 """Making and following a call without holding a thread or a database connection."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from uuid import UUID
@@ -10,7 +9,7 @@ from django.db import DatabaseError, InterfaceError
 
 from connectors import loop
 from connectors.invocation import Progress
-from studio.calls import admission, announcements, rows
+from studio.calls import admission, announcements, holds, rows
 from studio.calls.announcements import Watcher
 from studio.calls.grouping import Grouper
 from studio.calls.models import Call, Status
@@ -27,9 +26,7 @@ class Patience:
     seconds: float
     for_people: bool = True  # Go on waiting while the call needs a decision.
     for_detached: bool = False  # Wait for the outcome even of a webhook that is set not to.
-    on_hang_up: Callable[[Call], Awaitable[None]] | None = None
     on_progress: Progress | None = None
-    on_join: Callable[[Call], Awaitable[None]] | None = None  # It was a retry of this call.
 
     def is_satisfied(self, call: Call) -> bool:
         if call.status == Status.WAITING:
@@ -47,20 +44,24 @@ async def make(judged: Call, traceparent: object, patience: Patience) -> Call:
 
 async def _make(judged: Call, patience: Patience) -> Call:
     with announcements.watch(judged.pk) as watcher:
-        saving = admission.admit_together(judged)
-        try:
-            call = await asyncio.shield(saving)
-        except asyncio.CancelledError:
-            if patience.on_hang_up and isinstance(saved := await saving, Call):
-                await patience.on_hang_up(saved)
-            raise
-        if isinstance(call, Refusal):
-            raise call
+        call = await _admit(judged)
         if call.pk == judged.pk:
             return await _wait(call, watcher, patience)
-    if patience.on_join:
-        await patience.on_join(call)
-    return await follow(call.pk, patience)
+    return await follow(call.pk, patience)  # It was a repeat of this one.
+
+
+async def _admit(judged: Call) -> Call:
+    judged.holds_elsewhere = None
+    while True:
+        saving = admission.admit_together(judged)
+        if judged.hold:
+            judged.hold.saving = saving
+        answer = await asyncio.shield(saving)
+        if isinstance(answer, Refusal):
+            raise answer
+        if isinstance(answer, Call):
+            return answer
+        judged.holds_elsewhere = await holds.states_elsewhere(answer.hold_ids)
 
 
 async def follow(call_id: UUID, patience: Patience) -> Call:
@@ -71,24 +72,19 @@ async def follow(call_id: UUID, patience: Patience) -> Call:
 async def _wait(call: Call, watcher: Watcher, patience: Patience) -> Call:
     now = asyncio.get_running_loop().time
     deadline = now() + patience.seconds
-    try:
-        while not (patience.is_satisfied(call) or announcements.stopping or now() >= deadline):
-            watcher.status = call.status
-            try:
-                async with asyncio.timeout_at(deadline):
-                    await watcher.woken.wait()
-            except TimeoutError:
-                watcher.changed = True
-            watcher.woken.clear()
-            while watcher.progress and patience.on_progress:
-                patience.on_progress(watcher.progress.popleft())
-            if watcher.changed:
-                watcher.changed = False
-                call = await _reread(call.pk)
-    except asyncio.CancelledError:
-        if patience.on_hang_up:
-            await patience.on_hang_up(call)
-        raise
+    while not (patience.is_satisfied(call) or announcements.stopping or now() >= deadline):
+        watcher.status = call.status
+        try:
+            async with asyncio.timeout_at(deadline):
+                await watcher.woken.wait()
+        except TimeoutError:
+            watcher.changed = True
+        watcher.woken.clear()
+        while watcher.progress and patience.on_progress:
+            patience.on_progress(watcher.progress.popleft())
+        if watcher.changed:
+            watcher.changed = False
+            call = await _reread(call.pk)
     return call
 
 

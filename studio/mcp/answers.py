@@ -46,6 +46,17 @@ def result_of(call: Call, *, modern: bool) -> dict[str, Any]:
     return error("still_waiting", said, **about)
 
 
+def mark_as_joined(result: dict[str, Any], call: Call) -> None:
+    """So that a client which meant a second call can tell that it did not get one."""
+    meta = result["_meta"] if isinstance(result.get("_meta"), dict) else {}
+    about = {"id": call.pk, "status": call.status, "joined": True}
+    if not call.ended:
+        about = meta.get(ABOUT_CALL, {}) | about
+    elif call.error_code:
+        about["code"] = call.error_code
+    result["_meta"] = meta | {ABOUT_CALL: about}
+
+
 def state_of(call: Call) -> str:
     if call.approval and call.status == Status.WAITING:
         url = call.approval.url

@@ -72,6 +72,12 @@ class Request:
         return meta if isinstance(meta, dict) else {}
 
     @property
+    def progress_token(self) -> str | int | None:
+        token = self.meta.get("progressToken")
+        takes_events = "text/event-stream" in self.http.META.get("HTTP_ACCEPT", "")
+        return token if takes_events and type(token) in (str, int) else None
+
+    @property
     def declares_tasks(self) -> bool:
         capabilities = self.meta.get(mcp_types.CLIENT_CAPABILITIES_META_KEY)
         extensions = capabilities.get("extensions") if isinstance(capabilities, dict) else None

@@ -1,6 +1,5 @@
 """What the agents' endpoint and the manual's have in common."""
 
-import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,7 +16,7 @@ from mcp_types.version import (
 )
 
 from studio.api import formats
-from studio.mcp import protocol
+from studio.mcp import protocol, sessions
 from studio.mcp.protocol import Request, RpcError
 from studio.oauth.views import challenge
 from studio.refusal import Refusal
@@ -33,14 +32,20 @@ class Server(Generic[Who]):
     modern_methods: dict[str, Callable[[Who, Request], HttpResponse]] = field(default_factory=dict)
     extensions: dict[str, Any] = field(default_factory=dict)
     on_cancelled: Callable[[Who, Request], None] | None = None
+    # For a server whose clients have sessions.
+    check_session: Callable[[Who, HttpRequest], None] | None = None
+    close_session: Callable[[Who, HttpRequest], None] | None = None
 
     def view(self, http: HttpRequest) -> HttpResponse:
-        if http.method != "POST":
-            return HttpResponseNotAllowed(["POST"])
+        if http.method not in (allowed := ["POST", "DELETE"] if self.close_session else ["POST"]):
+            return HttpResponseNotAllowed(allowed)
         body = request = None
         try:
             _check_origin(http)
             who = self.identify(http)
+            if http.method == "DELETE" and self.close_session:
+                self.close_session(who, http)
+                return HttpResponse()
             body = formats.read_json(http.body)
             request = protocol.read(http, body)
             return self._answer(who, request)
@@ -55,6 +60,8 @@ class Server(Generic[Who]):
             )
 
     def _answer(self, who: Who, request: Request) -> HttpResponse:
+        if self.check_session and request.method != "initialize":
+            self.check_session(who, request.http)
         if request.id is None:
             if request.method == "notifications/cancelled" and self.on_cancelled:
                 self.on_cancelled(who, request)
@@ -81,8 +88,8 @@ class Server(Generic[Who]):
                 "instructions": self.instructions(who),
             }
         )
-        # Stored nowhere. It only tells apart the request ids of clients that share a key.
-        response["Mcp-Session-Id"] = secrets.token_hex(16)
+        if self.close_session:
+            response["Mcp-Session-Id"] = sessions.new_id(request.params.get("clientInfo"))
         return response
 
     def _discover(self, who: Who, request: Request) -> HttpResponse:

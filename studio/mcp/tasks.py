@@ -8,7 +8,7 @@ import mcp_types
 from django.http import HttpResponse
 
 from studio.agents.callers import Caller
-from studio.calls import actions
+from studio.calls import actions, collecting
 from studio.calls.models import Call, Status
 from studio.mcp import answers, protocol
 from studio.mcp.protocol import Request, RpcError
@@ -34,7 +34,8 @@ def describe(call: Call) -> dict[str, Any]:
 
 
 def get(caller: Caller, request: Request) -> HttpResponse:
-    return request.answer(describe(_find(caller, request)))
+    collecting.note_fetched(call := _find(caller, request))
+    return request.answer(describe(call))
 
 
 def update(caller: Caller, request: Request) -> HttpResponse:

@@ -7,7 +7,7 @@ import asyncio
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
-import httpx2
+import httpx
 from django.core import signing
 from django.core.exceptions import ValidationError
 from django.utils.crypto import salted_hmac
@@ -91,8 +91,8 @@ def is_address(client_id: str) -> bool:
 async def described_at(url: str) -> Client | None:
     """Anyone can name the address, so it may not be in an approved internal range either."""
     network = await loop.in_thread(lambda: revision.current().get(rules.load))
-    request, body = httpx2.Request("GET", url, headers={"Accept": "application/json"}), b""
-    with suppress(Failure, TimeoutError, ValueError, httpx2.RequestError):
+    request, body = httpx.Request("GET", url, headers={"Accept": "application/json"}), b""
+    with suppress(Failure, TimeoutError, ValueError, httpx.RequestError):
         async with (
             asyncio.timeout(5),
             aclosing(AnyOrigin(replace(network, ranges=()))) as transport,

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 from uuid import UUID
 
+from approvals import cautions
 from approvals.models import Approval
 from connectors import text
 from studio.calls import trace
@@ -74,6 +75,7 @@ def in_full(steps: list[Step], viewer: Any, *, whole: bool = False) -> list[Step
     theirs = set(
         Approval.objects.open_to(viewer).filter(pk__in=asking).values_list("pk", flat=True)
     )
+    cautions.add_to(call.approval for call in calls.values() if call.approval)
     for step in steps:
         if step.call:
             step.call = calls[step.id]

@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
-import httpx2
+import httpx
 import pytest
 from django.conf import settings
 from django.contrib.auth.models import Permission
@@ -155,8 +155,8 @@ def test_who_decides(studio, server):
 def test_only_a_signed_in_post_decides(world):
     call = world.waiting_call()
     url = call["approval"]["url"]
-    assert httpx2.get(url).headers["Location"].startswith("/login/")
-    assert httpx2.post(f"{url}decide/", data={"decision": "allow"}).status_code == 403
+    assert httpx.get(url).headers["Location"].startswith("/login/")
+    assert httpx.post(f"{url}decide/", data={"decision": "allow"}).status_code == 403
     browser = Client()
     browser.force_login(world.approver)
     assert browser.get(url).status_code == 200
@@ -183,7 +183,7 @@ def test_many_waiting_callers_leave_the_pages_and_other_calls_working(world):
     with ThreadPoolExecutor(60) as pool:
         held = [pool.submit(world.call, "write", wait=80) for _ in range(60)]
         eventually(lambda: Approval.objects.filter(requester=world.agent).count() == 60)
-        assert httpx2.get(f"{settings.STUDIO_URL}/readyz").status_code == 200
+        assert httpx.get(f"{settings.STUDIO_URL}/readyz").status_code == 200
         assert world.call("read").status_code == 200
         Approval.objects.filter(requester=world.agent).update(expires_at=timezone.now())
         assert {future.result().json()["status"] for future in held} == {"expired"}

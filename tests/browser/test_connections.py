@@ -1,7 +1,7 @@
 import json
 import re
 
-import httpx2
+import httpx
 import jwt
 import pytest
 from aiohttp import web
@@ -27,7 +27,7 @@ class ThirdParty:
     """What a `Gatekeeper` needs in order to trust the provider from npm."""
 
     def __init__(self):
-        self.provider, self.keys = self, jwt.PyJWKSet.from_dict(httpx2.get(f"{ISSUER}/jwks").json())
+        self.provider, self.keys = self, jwt.PyJWKSet.from_dict(httpx.get(f"{ISSUER}/jwks").json())
 
     def describe(self, resource):
         return web.json_response(

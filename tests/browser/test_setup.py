@@ -2,7 +2,7 @@ import json
 import subprocess
 import sys
 
-import httpx2
+import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -180,7 +180,7 @@ def test_the_snippets_on_the_agents_page_work(world, visit, look, staff):
     assert world.name("read") in subprocess.check_output([sys.executable, "-c", python], text=True)
     entry = json.loads(settings)["mcpServers"]["studio"]
     ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
-    assert httpx2.post(entry["url"], headers=entry["headers"], json=ping).json()["result"] == {}
+    assert httpx.post(entry["url"], headers=entry["headers"], json=ping).json()["result"] == {}
 
 
 def test_a_runs_page_lists_its_files(world, visit, look, staff):

@@ -1,13 +1,10 @@
-import asyncio
 import json
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
 
-import httpx2
+import httpx
 import pytest
 from django.conf import settings
-from django.utils import timezone
+from httpx_sse import EventSource
 
 from studio.calls.models import Call
 from tests.connectors.test_transport import open_stream
@@ -88,7 +85,7 @@ def test_bad_requests_are_refused(world, body, code):
 
 def test_only_a_post_with_a_key_from_no_other_site_is_served(world):
     url = f"{settings.STUDIO_URL}/mcp"
-    assert httpx2.post(url).headers["WWW-Authenticate"].startswith("Bearer resource_metadata=")
+    assert httpx.post(url).headers["WWW-Authenticate"].startswith("Bearer resource_metadata=")
     assert world.api.get(url).status_code == 405
     assert world.decider.post(url, {}).status_code == 403
     assert (
@@ -106,33 +103,6 @@ def test_a_decision_during_the_hold_answers_the_request(world, modern):
             True,
             True,
         )
-
-
-def test_after_the_hold_a_retry_joins_until_the_outcome_is_collected(world, modern):
-    client, write = Mcp(world.api, modern=modern), world.name("write")
-    told = client.call(write, {"a": 1, "b": 2})
-    approval = next_approval(world)
-    assert approval["approval"]["url"] in text_of(told) and "studio__wait_for_call" in text_of(told)
-    others = [
-        (client, {"a": 1}),
-        (Mcp(world.new_key()), {"a": 1, "b": 2}),
-        (client, {"b": 2, "a": 1}),
-    ]
-    with ThreadPoolExecutor(3) as pool:
-        ids = list(pool.map(lambda other: about(other[0].call(write, other[1]))["id"], others))
-    assert [found == about(told)["id"] for found in ids] == [False, False, True]
-
-    world.decider.decide(approval, "allow")
-    assert client.call(write, {"a": 1, "b": 2})["structuredContent"] == {"a": 1, "b": 2}
-    again = Mcp(world.api, capabilities=TASKS).call(write, {"a": 1, "b": 2})
-    assert (again["status"], len(world.server.calls)) == ("working", 1)
-
-
-def test_an_outcome_is_not_joined_five_minutes_on(world):
-    told = about(Mcp(world.api).call(world.name("write")))
-    world.allow({"id": told["id"], **next_approval(world)})
-    Call.objects.filter(pk=told["id"]).update(ended_at=timezone.now() - timedelta(minutes=5))
-    assert Mcp(world.api, capabilities=TASKS).call(world.name("write"))["taskId"] != told["id"]
 
 
 def test_the_waiting_tool_waits_further_for_its_own_key_only(world, host):
@@ -171,7 +141,7 @@ def test_a_client_that_declares_tasks_gets_one(world, host):
 
 @pytest.mark.parametrize("meta", [{}, {"progressToken": 1}])
 def test_hanging_up_withdraws_a_waiting_call_in_the_new_revision(world, meta):
-    with pytest.raises(httpx2.ReadTimeout):
+    with pytest.raises(httpx.ReadTimeout):
         Mcp(world.api).post("tools/call", {"name": world.name("write"), "_meta": meta}, timeout=0.7)
     eventually(lambda: Call.objects.filter(agent=world.agent, status="cancelled").exists())
 
@@ -206,7 +176,7 @@ def test_progress_reaches_a_client_that_asked_for_it(world, modern):
     answer = client.post(
         "tools/call", {"name": world.name("read"), "_meta": {"progressToken": "mine"}}
     )
-    *reports, last = (event.json() for event in httpx2.EventSource(answer))
+    *reports, last = (event.json() for event in EventSource(answer).iter_sse())
     assert [report["params"] for report in reports] == [
         {"progressToken": "mine", "progress": step, "total": 3, "message": f"Step {step}"}
         for step in (1, 2, 3)
@@ -219,18 +189,6 @@ def test_a_structured_result_that_is_no_object_reaches_an_older_client_as_text(w
     world.server.on["tools/call"] = lambda *_: {"structuredContent": [1, 2]}
     assert Mcp(world.api).call(world.name("read"))["structuredContent"] == [1, 2]
     assert Mcp(world.api, modern=False).call(world.name("read")) == text("[1,2]")
-
-
-def test_a_retry_after_a_dropped_connection_joins_the_write(studio, server, modern):
-    released = threading.Event()
-    server.on["tools/call"] = lambda *_: asyncio.to_thread(lambda: released.wait(60) and None)
-    world = World(server, tools={"write": {"ask": False}})
-    client = Mcp(world.api, modern=modern)
-    with pytest.raises(httpx2.ReadTimeout):
-        client.call(world.name("write"), timeout=1)
-    eventually(lambda: Call.objects.filter(agent=world.agent).exclude(joinable="").exists())
-    released.set()
-    assert (text_of(client.call(world.name("write"))), len(server.calls)) == ("write ran", 1)
 
 
 def test_an_output_schema_that_clients_cannot_compile_is_left_out(studio, server):

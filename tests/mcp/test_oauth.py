@@ -4,7 +4,7 @@ import time
 from datetime import timedelta
 from urllib.parse import parse_qs, urlsplit
 
-import httpx2
+import httpx
 import pytest
 from aiohttp import web
 from django.conf import settings
@@ -27,7 +27,7 @@ BACK = "http://127.0.0.1:7/back"
 
 
 def post(name, **options):
-    return httpx2.post(f"{settings.STUDIO_URL}/oauth/{name}", verify=False, **options)
+    return httpx.post(f"{settings.STUDIO_URL}/oauth/{name}", verify=False, **options)
 
 
 class Desktop:
@@ -46,7 +46,7 @@ class Desktop:
     def authorize(self, **changes):
         query = {"client_id": self.who["client_id"], "redirect_uri": BACK, "state": "s"}
         query |= {"response_type": "code", "code_challenge": CHALLENGE, **changes}
-        return httpx2.get(f"{settings.STUDIO_URL}/oauth/authorize", params=query, verify=False)
+        return httpx.get(f"{settings.STUDIO_URL}/oauth/authorize", params=query, verify=False)
 
     def consent(self, **choice):
         page = self.authorize().headers["Location"].removeprefix(settings.STUDIO_URL)

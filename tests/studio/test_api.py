@@ -2,7 +2,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
-import httpx2
+import httpx
 import pytest
 from django.conf import settings
 from django.utils import timezone
@@ -109,7 +109,7 @@ def test_paths_are_never_redirected_and_errors_have_one_shape(world):
 
 
 def test_only_a_key_in_good_standing_is_served(world):
-    assert error_of(httpx2.get(f"{settings.STUDIO_URL}/api/v1/tools")) == (401, "not_authenticated")
+    assert error_of(httpx.get(f"{settings.STUDIO_URL}/api/v1/tools")) == (401, "not_authenticated")
     assert error_of(Api("csa_wrong").get("tools")) == (401, "invalid_key")
     assert error_of(world.decider.get("tools")) == (403, "wrong_credential")
     key = world.agent.keys.get()
@@ -227,7 +227,7 @@ def test_a_server_that_is_down_leaves_the_others_working(world):
 
 
 def test_a_caller_that_hangs_up_does_not_stop_its_call(world):
-    with pytest.raises(httpx2.ReadTimeout):
+    with pytest.raises(httpx.ReadTimeout):
         world.api.post("calls", {"tool": world.name("write"), "wait": 60}, timeout=1)
     [approval] = world.decider.get("approvals").json()["results"]
     call = {"id": Call.objects.get(approval=approval["id"]).pk, "approval": approval}
@@ -235,14 +235,14 @@ def test_a_caller_that_hangs_up_does_not_stop_its_call(world):
 
 
 def test_the_openapi_document_and_health_need_no_sign_in(studio):
-    document = httpx2.get(f"{settings.STUDIO_URL}/api/v1/schema").json()
+    document = httpx.get(f"{settings.STUDIO_URL}/api/v1/schema").json()
     operation = document["paths"]["/api/v1/calls"]["post"]
     assert set(operation["responses"]) == {"200", "202", "4XX"}
     assert operation["security"] == [{"agentKey": []}]
     assert "/api/v1/approvals/{id}/deny" in document["paths"]
     assert "Warning" not in studio[0].output
     for path in ("healthz", "readyz"):
-        assert httpx2.get(f"{settings.STUDIO_URL}/{path}").status_code == 200
+        assert httpx.get(f"{settings.STUDIO_URL}/{path}").status_code == 200
 
 
 def test_a_refusal_does_not_use_up_an_idempotency_key(world):

@@ -2,7 +2,7 @@ import csv
 import io
 import json
 
-import httpx2
+import httpx
 import pytest
 from django.conf import settings
 
@@ -26,7 +26,7 @@ def last(**about):
 def download(person, form, **query):
     cookies = {"sessionid": browser_of(person).cookies["sessionid"].value}
     url = f"{settings.STUDIO_URL}/admin/audit/entry/export/{form}/"
-    return httpx2.get(url, params=query, cookies=cookies).content.decode("utf-8-sig")
+    return httpx.get(url, params=query, cookies=cookies).content.decode("utf-8-sig")
 
 
 def test_pages_the_api_and_commands_are_recorded_alike(world, administrator):

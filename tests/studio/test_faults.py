@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import cycle
 
-import httpx2
+import httpx
 import pytest
 
 from tests.support import services
@@ -57,7 +57,7 @@ def insist(apis, request):
     def answer():
         try:
             response = request(next(turns))
-        except httpx2.TransportError:
+        except httpx.TransportError:
             return None
         return response.status_code < 500 and response
 

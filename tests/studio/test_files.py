@@ -1,7 +1,7 @@
 import json
 import re
 
-import httpx2
+import httpx
 import pytest
 from django.conf import settings
 from django.test import Client
@@ -103,8 +103,8 @@ def test_only_the_agent_its_person_and_permitted_staff_read_a_file(world, host, 
         read = api.call("studio__read_file", {"path": call["file"]["path"]})
         assert read.json()["error"]["code"] == "not_found"
     assert error_of(world.decider.get(url)) == (404, "not_found")
-    assert httpx2.get(url).status_code == 401
-    assert httpx2.get(settings.STUDIO_URL + page).status_code == 302
+    assert httpx.get(url).status_code == 401
+    assert httpx.get(settings.STUDIO_URL + page).status_code == 302
     browser = Client()
     for visitor, status in ((person, 200), (world.approver, 404), (new_person(is_staff=True), 404)):
         browser.force_login(visitor)

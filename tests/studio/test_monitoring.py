@@ -1,7 +1,7 @@
 import json
 from datetime import timedelta
 
-import httpx2
+import httpx
 import pytest
 from aiohttp import web
 from django.utils import timezone
@@ -47,8 +47,8 @@ def test_a_call_shows_in_metrics_traces_and_logs_without_its_data(tmp_path, host
         api.call("crm__read", headers={"traceparent": "private"})
         api.call("private")
         api.call("crm__write")
-        assert httpx2.get(f"{api.url}/metrics").status_code == 404
-        scraped = httpx2.get(f"http://127.0.0.1:{metrics}/metrics").text
+        assert httpx.get(f"{api.url}/metrics").status_code == 404
+        scraped = httpx.get(f"http://127.0.0.1:{metrics}/metrics").text
 
     samples = {
         (sample.name, *(value for _, value in sorted(sample.labels.items()))): sample.value

@@ -1,4 +1,4 @@
-import httpx2
+import httpx
 import pytest
 from aiohttp import web
 from django.conf import settings
@@ -14,7 +14,7 @@ class Chat:
     def __init__(self, world, person):
         # Over HTTP, because Django's client would queue the model's turn in this process.
         token = "t" * 32
-        self.browser = httpx2.Client(
+        self.browser = httpx.Client(
             base_url=settings.STUDIO_URL,
             cookies={
                 "sessionid": browser_of(person).cookies["sessionid"].value,

@@ -9,7 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import boto3
-import httpx2
+import httpx
 import pytest
 from cryptography.fernet import Fernet
 from django.core.files.storage import default_storage
@@ -42,7 +42,7 @@ def test_behind_https(tmp_path):
     assert checked.returncode == 0, checked.stderr
     with (
         Process("start", "--port", port, **settings).wait_for("is ready"),
-        httpx2.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as proxy,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as proxy,
     ):
         assert proxy.get("/login/").headers["Location"] == "https://studio.test/login/"
         page = proxy.get("/login/", headers={"X-Forwarded-Proto": "https"})
@@ -129,14 +129,14 @@ def test_processes_with_no_folder_in_common_share_files_through_s3(tmp_path, ser
         }
         web, worker = (apart(tmp_path / name, **shared) for name in ("web", "worker"))
         stack.enter_context(Process("web", "--port", port, **web)).wait_for("is ready")
-        assert httpx2.get(f"{url}/readyz").json() == {
+        assert httpx.get(f"{url}/readyz").json() == {
             "database": True,
             "broker": True,
             "worker": False,
         }
         for role in ("worker", "scheduler"):
             stack.enter_context(Process(role, **worker)).wait_for("is running")
-        eventually(lambda: httpx2.get(f"{url}/readyz").status_code == 200)
+        eventually(lambda: httpx.get(f"{url}/readyz").status_code == 200)
 
         file = {
             "connectors": [{"slug": "crm", "url": server.url}],

@@ -3,7 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import httpx2
+import httpx
 import pytest
 from django.conf import settings
 
@@ -63,7 +63,7 @@ def test_the_demo_prints_a_link_and_a_curl_line_that_work(tmp_path):
             curl = re.search(r"curl .*search_customers.*", demo.output)[0]
             assert "Example Bakery" in subprocess.check_output(f"{curl} -s", shell=True, text=True)
             link = re.search(r"http\S+/invite/\S+", demo.output)[0]
-            with httpx2.Client(follow_redirects=True) as browser:
+            with httpx.Client(follow_redirects=True) as browser:
                 assert "Save and sign in" in browser.get(link).text
             admin = Api(
                 command("token", "admin", **apart(tmp_path)).stdout.strip(),
@@ -100,7 +100,7 @@ def test_a_clean_installation_plays_the_story(source, tmp_path, server):
     with Process("start", "--port", port, **installed) as process:
         process.wait_for("is ready")
         story.play(server, url, **installed)
-        with httpx2.Client(base_url=url, follow_redirects=True) as browser:
+        with httpx.Client(base_url=url, follow_redirects=True) as browser:
             form = browser.get(re.search(r"http\S+/invite/\S+", process.output)[0])
             password = dict.fromkeys(["new_password1", "new_password2"], "a long enough phrase")
             token = {"csrfmiddlewaretoken": browser.cookies["csrftoken"]}

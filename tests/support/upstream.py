@@ -40,6 +40,7 @@ class Server:
         self.on = {}
         self.requests = []  # (headers, message, raw body)
         self.sessions = set()
+        self.without_session = {"status": 404}
 
     @property
     def calls(self):
@@ -47,6 +48,12 @@ class Server:
 
     def received(self, method):
         return [entry for entry in self.requests if entry[1].get("method") == method]
+
+    def open_sessions(self):
+        return len(self.sessions)
+
+    def forget_sessions(self):
+        self.sessions.clear()
 
     async def handle(self, request):
         body = await request.read()
@@ -57,7 +64,10 @@ class Server:
             and method not in ("initialize", "server/discover")
             and session not in self.sessions
         ):
-            return web.Response(status=404)
+            return web.Response(**self.without_session)
+        if request.method == "DELETE":
+            self.sessions.discard(session)
+            return web.Response()
         self.requests.append((request.headers, message, body))
         result = None
         for hook in filter(None, [self.on.get("*"), self.on.get(method)]):
@@ -132,7 +142,13 @@ class SseServer(Server):
 
     def __init__(self, url):
         super().__init__(url)
-        self.open_streams = {}
+        self.open_streams, self._connections = {}, {}
+
+    def open_sessions(self):
+        return sum(not self._connections[session].is_closing() for session in self.open_streams)
+
+    def forget_sessions(self):
+        self.open_streams.clear()
 
     async def handle(self, request):
         if request.method == "GET":
@@ -140,7 +156,8 @@ class SseServer(Server):
                 return hook(request, {})
             stream = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
             await stream.prepare(request)
-            events = self.open_streams[session := secrets.token_hex(4)] = asyncio.Queue()
+            self._connections[session := secrets.token_hex(4)] = request.transport
+            events = self.open_streams[session] = asyncio.Queue()
             await stream.write(f"event: endpoint\ndata: messages?session={session}\n\n".encode())
             while (event := await events.get()) is not None:
                 await stream.write(b"data: %s\n\n" % event)

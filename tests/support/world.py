@@ -3,7 +3,7 @@
 import json
 import secrets
 
-import httpx2
+import httpx
 from django.conf import settings
 from django.contrib.auth.models import Group
 
@@ -30,7 +30,7 @@ def error_of(response):
 class Api:
     def __init__(self, secret, url=None):
         self.secret, self.url = secret, url or settings.STUDIO_URL
-        self.http = httpx2.Client(
+        self.http = httpx.Client(
             base_url=f"{self.url}/api/v1/",
             headers={"Authorization": f"Bearer {secret}"},
             timeout=90,

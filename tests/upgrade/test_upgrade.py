@@ -25,7 +25,7 @@ pytestmark = [pytest.mark.outside, pytest.mark.once, pytest.mark.timeout(600)]
 HERE = Path(__file__).parent
 FORMAT_1 = "6ff0f8d"
 # Columns whose contents a migration has put elsewhere. The test uses what they stood for.
-MOVED = {}
+MOVED = {"calls_call": {"held_for", "joinable"}, "calls_meter": {"automatic_run_id"}}
 LONG = "long " * 10_000
 
 

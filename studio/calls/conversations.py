@@ -1,0 +1,74 @@
+"""Which conversation a call belongs to: its named run, or else its client's session, or its key."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from uuid import UUID, uuid5
+
+from django.db.models import Q
+from django.utils import timezone
+
+from connectors.database import write_transaction
+from connectors.models import ServerSession
+from studio.calls import rows
+from studio.calls.models import Conversation, Uncollected
+
+NAMESPACE = UUID("6b1f0c52-7d0e-4c0b-9a53-0d5c1f3e8a27")
+KEPT_AFTER_LAST_USE = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class ClientSession:
+    """An MCP client's session with Studio."""
+
+    id: str
+    client_name: str
+
+
+def id_for(key_id: int, session: ClientSession | None) -> UUID:
+    """Worked out, not looked up. Two keys never share one, whatever session they claim."""
+    return uuid5(NAMESPACE, f"{key_id}/{session.id if session else ''}")
+
+
+def unsaved(key_id: int, session: ClientSession | None) -> Conversation:
+    name = session.client_name if session else ""
+    return Conversation(id=id_for(key_id, session), key_id=key_id, client_name=name)
+
+
+def is_closed(key_id: int, session: ClientSession) -> bool:
+    found = rows.select(Conversation, "id", [id_for(key_id, session)])
+    return bool(found and found[0].closed_at)
+
+
+def close(key_id: int, session: ClientSession) -> None:
+    """Its uncollected calls go to its key, and the sweep ends its sessions with servers."""
+    conversation, now = unsaved(key_id, session), timezone.now()
+    with write_transaction():
+        Conversation.objects.bulk_create([conversation], ignore_conflicts=True)
+        Conversation.objects.filter(pk=conversation.pk).update(closed_at=now)
+        uncollected = rows.select(Uncollected, "conversation_id", [conversation.pk], lock="wait")
+        for row in uncollected:
+            row.heir_id, row.is_handed_over = key_id, True
+        rows.save(uncollected, "heir_id", "is_handed_over")
+        sessions = rows.select(ServerSession, "conversation_id", [conversation.pk], lock="wait")
+        rows.update(ServerSession, [({"id": each.pk}, {"expires_at": now}) for each in sessions])
+
+
+def is_for_one_call(conversation: Conversation) -> bool:
+    """Whether its client seems to open a session for each call, as it did the last time."""
+    if not (conversation.client_name and conversation.has_made_at_most_one_call):
+        return False
+    closed = Conversation.objects.filter(
+        key=conversation.key_id, client_name=conversation.client_name, closed_at__isnull=False
+    )
+    last = closed.select_related("automatic_run").order_by("-closed_at").first()
+    return bool(last and last.has_made_at_most_one_call)
+
+
+def forget_old() -> None:
+    """A conversation that goes on after this gets its row back, with the same id."""
+    before = timezone.now() - KEPT_AFTER_LAST_USE
+    unused = Q(automatic_run=None) | Q(automatic_run__last_call_at__lt=before)
+    old = Conversation.objects.filter(unused, Q(closed_at=None) | Q(closed_at__lt=before))
+    with write_transaction():
+        free = old.select_for_update(skip_locked=True, of=["self"]).values_list("pk", flat=True)
+        Conversation.objects.filter(pk__in=list(free[:20_000])).delete()

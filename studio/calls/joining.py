@@ -1,0 +1,145 @@
+"""Admission's part in letting a repeated call over MCP join the earlier one.
+
+A repeat joins a call of its own conversation whose outcome the client never got, unless a client
+is still waiting for that call, or the conversation has made another write since the wait ended.
+"""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from uuid import UUID
+
+from django.db.models import Q
+from django.utils import timezone
+
+from connectors.database import write_transaction
+from studio.calls import conversations, holds, rows
+from studio.calls.holds import State
+from studio.calls.models import Call, Conversation, Status, Uncollected
+
+JOINABLE_AFTER_ENDING = timedelta(minutes=5)
+
+
+@dataclass(frozen=True)
+class AskFirst:
+    """Admission's answer when it needs the state of other processes' holds. Nothing was saved."""
+
+    hold_ids: set[str]
+
+
+class Ledger:
+    """The uncollected calls that one group of new calls can join or supersede, locked.
+
+    Its methods take the call's `Conversation` row, or None if the call names a run.
+    """
+
+    def __init__(self, calls: list[Call]) -> None:
+        writes = [call for call in calls if call.is_write]
+        found = rows.select_any(
+            Uncollected,
+            {
+                "likeness": {call.likeness for call in calls if call.hold and not call.is_write},
+                "conversation_id": {call.conversation_id for call in writes},
+                "heir_id": {call.key_id for call in writes if not call.run_id},
+            },
+        )
+        loose = [row.pk for row in found if holds.state_here(row.held_by) != State.WAITING]
+        # Read again under the lock, because one may have been collected a moment ago.
+        locked = rows.select(Uncollected, "call_id", loose, lock="wait")
+        self._rows = sorted(locked, key=lambda row: row.pk)  # Oldest first.
+        self._added: list[Uncollected] = []
+        self._removed: list[UUID] = []
+
+    def unknown_holds(self, call: Call, conversation: Conversation | None) -> set[str]:
+        if call.holds_elsewhere is not None:
+            return set()
+        held_by = {row.held_by for row in self._about(call, conversation)}
+        return {hold_id for hold_id in held_by if holds.state_here(hold_id) is None}
+
+    def join(self, call: Call, conversation: Conversation | None) -> Call | None:
+        """The earlier call that this one repeats, for which its client now waits."""
+        for row in self._about(call, conversation) if call.hold else ():
+            is_same = row.likeness == call.likeness
+            if is_same and _state(row, call) == State.OVER and _may_inherit(row, call):
+                [earlier] = rows.select(Call, "id", [row.pk], without=("arguments_json",))
+                if _can_be_joined(earlier):
+                    self._remove(row)
+                    self._add(earlier.pk, call, conversation)
+                    return earlier
+        return None
+
+    def enter(self, call: Call, conversation: Conversation | None) -> None:
+        """Take note of a new call that was not refused."""
+        for row in self._about(call, conversation) if call.is_write else ():
+            if _state(row, call) == State.WAITING:
+                continue  # The client made both at once, so neither comes after the other.
+            if row.conversation_id == call.conversation_id or row.is_handed_over:
+                self._remove(row)
+            else:  # Its own session may yet come back for it.
+                row.heir_id = None
+                rows.save([row], "heir_id")
+        # A read can simply be made again, so it gets a row only if it outlasts its request.
+        if call.hold and not call.repeatable:
+            self._add(call.pk, call, conversation)
+
+    def save(self) -> None:
+        rows.delete(Uncollected, self._removed)
+        rows.insert(self._added)
+
+    def _about(self, call: Call, conversation: Conversation | None) -> list[Uncollected]:
+        return [
+            row
+            for row in self._rows
+            if row.conversation_id == call.conversation_id
+            or (conversation and row.heir_id == call.key_id)
+            if call.is_write or (call.hold and row.likeness == call.likeness)
+        ]
+
+    def _add(self, call_id: UUID, call: Call, conversation: Conversation | None) -> None:
+        assert call.hold
+        row = new_row(call_id, call, conversation)
+        row.held_by, row.request_digest = call.hold.id, call.hold.request_digest
+        if conversation and conversations.is_for_one_call(conversation):
+            row.heir_id = call.key_id
+        self._added.append(row)
+
+    def _remove(self, row: Uncollected) -> None:
+        self._rows.remove(row)
+        self._removed.append(row.pk)
+
+
+def new_row(call_id: UUID, asked: Call, conversation: Conversation | None) -> Uncollected:
+    assert asked.conversation_id
+    is_closed = bool(conversation and conversation.closed_at)
+    return Uncollected(
+        call_id=call_id,
+        conversation_id=asked.conversation_id,
+        likeness=asked.likeness,
+        heir_id=asked.key_id if is_closed else None,
+        is_handed_over=is_closed,
+    )
+
+
+def forget_old() -> None:
+    too_old = Q(call__ended_at__lt=timezone.now() - JOINABLE_AFTER_ENDING)
+    old = list(Uncollected.objects.filter(too_old).values_list("pk", flat=True)[:20_000])
+    with write_transaction():
+        rows.delete(
+            Uncollected, [row.pk for row in rows.select(Uncollected, "call_id", old, lock="skip")]
+        )
+
+
+def _state(row: Uncollected, call: Call) -> State:
+    # A hold that began after the others were asked began while this call's client was waiting.
+    elsewhere = call.holds_elsewhere or {}
+    return holds.state_here(row.held_by) or elsewhere.get(row.held_by, State.WAITING)
+
+
+def _may_inherit(row: Uncollected, call: Call) -> bool:
+    """Another session's call goes to the key once that session is closed. A client cannot close
+    one while Studio is down, which shows in a hold that ended without being cleared."""
+    return row.conversation_id == call.conversation_id or row.is_handed_over or bool(row.held_by)
+
+
+def _can_be_joined(call: Call) -> bool:
+    is_recent = call.ended_at is None or timezone.now() - call.ended_at < JOINABLE_AFTER_ENDING
+    return is_recent and call.status != Status.CANCELLED

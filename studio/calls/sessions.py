@@ -1,0 +1,177 @@
+"""Conversations' sessions with MCP servers: which worker a call needs, and when a session ends."""
+
+from collections import defaultdict
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Count, Q, QuerySet
+from django.utils import timezone
+
+from approvals.models import Approval
+from connectors import catalog, loop, process, revision
+from connectors.database import write_transaction
+from connectors.failures import Failure
+from connectors.invocation import Conversation
+from connectors.mcp import sessions, stored
+from connectors.mcp.session import Session
+from connectors.models import Connector, Ending, ServerSession, Version
+from connectors.revision import Snapshot
+from connectors.target import Target
+from studio.calls import rows
+from studio.calls.models import Call
+
+KEEP_ALIVE_SECONDS = 60
+MOST_IN_A_SWEEP = 500
+KEPT_AFTER_ENDING = timedelta(days=7)
+
+
+def attach(snapshot: Snapshot, wanted: list[tuple[Conversation, Version]]) -> None:
+    """Give each its row, if it has one. Must be inside the transaction that claims the calls."""
+    by_id: dict[str, list[tuple[Conversation, Version]]] = defaultdict(list)
+    for conversation, version in wanted:
+        if _may_have_session(snapshot, version):
+            address = (version.connector_id, version.url, version.transport)
+            by_id[ServerSession.id_for(conversation.id, *address)].append((conversation, version))
+    if not by_id:
+        return
+    expiry = stored.expiry()
+    # A stream's row is made now, so that two workers cannot each open one.
+    streamed = [
+        ServerSession(
+            id=pk,
+            conversation_id=conversation.id,
+            agent_id=conversation.agent_id,
+            connector_id=version.connector_id,
+            version_id=version.pk,
+            expires_at=expiry,
+        )
+        for pk, [(conversation, version), *_] in sorted(by_id.items())
+        if version.transport == Version.Transport.SSE
+    ]
+    ServerSession.objects.bulk_create(streamed, ignore_conflicts=True)
+    found = rows.select(ServerSession, "id", by_id, lock="wait")
+    for row in found:
+        row.expires_at = expiry
+        for conversation, version in by_id[row.pk]:
+            conversation.session_row = row
+            if version.transport == Version.Transport.SSE:
+                _take_unless_held(row)
+    rows.save(found, "expires_at")
+
+
+def other_worker(conversation: Conversation) -> str:
+    """The worker that has this conversation's stream, if that is not this one."""
+    row = conversation.session_row
+    return row.worker if row and row.worker != process.ID else ""
+
+
+def _may_have_session(snapshot: Snapshot, version: Version) -> bool:
+    if version.connector.kind != Connector.Kind.MCP:
+        return False
+    is_sse = version.transport == Version.Transport.SSE
+    return is_sse or snapshot.get(stored.exist_for, version.connector_id)
+
+
+def _take_unless_held(row: ServerSession) -> None:
+    now = timezone.now()
+    # Without Redis there is one process, so any other is an earlier start of this one.
+    is_held = row.worker and settings.REDIS_URL and row.worker_until and row.worker_until > now
+    if is_held and row.worker != process.ID:
+        return
+    if row.worker != process.ID and row.opening:
+        row.opening, row.ended_because = "", Ending.STREAM
+    row.worker, row.worker_until = process.ID, now + stored.LEASE
+    rows.save([row], "worker", "worker_until", "opening", "ended_because")
+
+
+def sweep() -> None:
+    """Keep the sessions that calls are waiting for, and end those that are idle or too many."""
+    in_use = ServerSession.objects.filter(stored.IN_USE)
+    if not in_use.exists():
+        return
+    # Read before the open calls. A call that is claimed after this changes its row's expiry.
+    expired = list(in_use.filter(expires_at__lte=timezone.now()).order_by("expires_at")[:2000])
+    crowded = _crowded(in_use)
+    needed = _needed()
+
+    def idle(candidates: list[ServerSession]) -> list[ServerSession]:
+        return [row for row in candidates if (row.conversation_id, row.connector_id) not in needed]
+
+    for row in idle(expired)[:MOST_IN_A_SWEEP]:
+        _end(row, Ending.IDLE)
+    for oldest_first in crowded:
+        for row in idle(oldest_first)[: len(oldest_first) - settings.STUDIO_MAX_SESSIONS]:
+            _end(row, Ending.OVER_LIMIT)
+    silent = in_use.filter(
+        conversation_id__in={conversation_id for conversation_id, _ in needed},
+        expires_at__lt=_expiry_of_the_silent(),
+    )
+    for row in silent:
+        if (row.conversation_id, row.connector_id) in needed:
+            _keep_alive(row)
+
+
+def forget_old() -> None:
+    old = ServerSession.objects.filter(expires_at__lt=timezone.now() - KEPT_AFTER_ENDING)
+    with write_transaction():
+        old.exclude(stored.IN_USE).delete()
+
+
+def _crowded(in_use: QuerySet[ServerSession]) -> list[list[ServerSession]]:
+    """The sessions of each agent that has too many with one connector."""
+    counts = in_use.values("agent_id", "connector").annotate(count=Count("pk"))
+    return [
+        list(in_use.filter(agent_id=agent_id, connector=connector_id).order_by("expires_at"))
+        for agent_id, connector_id in counts.filter(
+            count__gt=settings.STUDIO_MAX_SESSIONS
+        ).values_list("agent_id", "connector")
+    ]
+
+
+def _needed() -> set[tuple[Any, Any]]:
+    """The conversation and the connector of each open call."""
+    # In this order, in which an allowed call moves. Each condition has an index of its own.
+    waiting, under_way = Q(approval__in=Approval.objects.waiting()), Q(overdue_at__isnull=False)
+    return {
+        pair
+        for condition in (waiting, under_way)
+        for pair in Call.objects.filter(condition).values_list(
+            "conversation_id", "version__connector"
+        )
+    }
+
+
+def _expiry_of_the_silent() -> datetime:
+    seconds = min(KEEP_ALIVE_SECONDS, settings.STUDIO_SESSION_IDLE_SECONDS / 2)
+    return stored.expiry() - timedelta(seconds=seconds)
+
+
+def _end(row: ServerSession, why: Ending) -> None:
+    # The worker that has a stream sees from the row that it should close it.
+    if session := stored.end(row.pk, why, expires_at=row.expires_at):
+        _tell_server(sessions.say_goodbye, row, session)
+
+
+def _keep_alive(row: ServerSession) -> None:
+    unchanged = ServerSession.objects.filter(pk=row.pk, expires_at=row.expires_at)
+    with write_transaction():
+        is_our_turn = unchanged.update(expires_at=stored.expiry())
+    if is_our_turn and (session := stored.load(row.pk)[1]):
+        _tell_server(sessions.keep_alive, row, session)
+
+
+def _tell_server(
+    message: Callable[[Target, UUID | None, Session], Coroutine[Any, Any, None]],
+    row: ServerSession,
+    session: Session,
+) -> None:
+    snapshot = revision.current()
+    pinned = snapshot.get(catalog.pinned, row.version_id)
+    if pinned and pinned.connector.enabled:
+        with suppress(Failure):  # It has no credential now, or the policy blocks it.
+            target = snapshot.get(catalog.target, row.version_id)
+            loop.spawn(message(target, row.connection_id, session), must_finish=True)
