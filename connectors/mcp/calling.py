@@ -96,20 +96,22 @@ class ToolCall:
 
     async def _proves_it_did_not_run(self, client: Client, refusal: Answer) -> bool:
         """Also drops a session that is of no more use, with or without such proof."""
-        in_session = client.session.has_state
+        session, in_session = client.session, client.session.has_state
         says_so = refusal.says_session_is_lost(in_session=in_session)
         if refusal.refuses_revision or not (in_session or says_so):
             await self.keeper.drop()
             return refusal.refuses_revision
         # A tool can answer 404 too, after it has run. Then the session still takes requests.
-        try:
-            check = await client.ask(Request("tools/list"))
-        except Failure:
-            return False
-        self.session_works = not check.is_refusal
-        if check.is_refusal:
+        if not session.is_forgotten:
+            try:
+                check = await client.ask(Request("tools/list"))
+            except Failure:
+                return False
+            self.session_works = not check.is_refusal
+            session.is_forgotten = check.says_session_is_lost(in_session=in_session)
+        if not self.session_works:
             await self.keeper.drop()
-        return says_so and check.says_session_is_lost(in_session=in_session)
+        return says_so and session.is_forgotten
 
 
 def _state_to_bring_back(answer: Answer) -> str | None:

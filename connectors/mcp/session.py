@@ -18,6 +18,7 @@ class Session:
     id: str = ""  # The server's name for it.
     cookies: httpx.Cookies = field(default_factory=httpx.Cookies)
     has_new_cookies: bool = False  # Since it was last stored.
+    is_forgotten: bool = False  # The server has said so in answer to a harmless request.
     # For SSE: the stream that brings the answers, and where the server wants requests posted.
     stream: "Stream | None" = None
     endpoint: httpx.URL | None = None

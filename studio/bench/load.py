@@ -38,6 +38,10 @@ class Client:
             await self.mcp("initialize", hello)
             await self.mcp("notifications/initialized", {})
 
+    async def close(self) -> None:
+        async with self.http.delete(self.mcp_url, headers=self.headers):
+            del self.headers["Mcp-Session-Id"]
+
     async def listing(self) -> bytes:
         if self.via == "REST":
             return await self.rest("GET", "tools")
@@ -83,6 +87,8 @@ class Work:
     tool: str = "echo"  # Its name, after any prefix from the gateway.
     arguments: dict[str, Any] = field(default_factory=dict)
     signin: str = "none"
+    sessions: bool = False  # The server has one for each conversation.
+    brief: bool = False  # The caller opens a session for each call, and closes it.
     waiters: int = 0  # Callers that wait for an approval meanwhile.
     rules: int = 0  # Each is about the tool, and has a condition to evaluate.
     downloads: bool = False  # Fetch the whole of a large result too.
@@ -153,7 +159,11 @@ async def _step(access: Access, work: Work, first: Client) -> Step:
     async def call(client: Client) -> float | None:
         """It counts only if its own text comes back, so an error cannot pass for speed."""
         began, text = time.perf_counter(), f"<{next(_numbers)}>"
+        if work.brief:
+            await client.open()
         answer = await client.call(tool, {**work.arguments, "text": text})
+        if work.brief:
+            await client.close()
         result = answer.get("result")
         if work.downloads:
             result = json.loads(await client.rest("GET", f"calls/{answer['id']}/file"))

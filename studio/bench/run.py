@@ -32,6 +32,17 @@ def for_studio(callers: int) -> list[Work]:
     return [
         *for_any_gateway(callers),
         Work("MCP read, 100 rules", callers, rules=100),
+        Work("Conversations: stateless server", 200, LEGACY),
+        Work("Conversations: server with sessions", 200, LEGACY, sessions=True),
+        Work("Conversations: one for each write", callers, LEGACY, "write", brief=True),
+        Work(
+            "Conversations: one for each write, server with sessions",
+            callers,
+            LEGACY,
+            "write",
+            sessions=True,
+            brief=True,
+        ),
         Work("REST read", callers, "REST"),
         Work("REST write", callers, "REST", "write"),
         Work("REST read, one caller", via="REST"),
@@ -114,6 +125,8 @@ def _set_up(it: Stage, work: Work) -> Access:
         "signin": signin.methods(it.server)[work.signin],
         "tools": {"write": {"ask": False}},
     }
+    if work.sessions:
+        server["url"] = f"{it.server}/sessions/mcp"
     own = {"slug": "own", "url": f"{it.server}/mcp"}
     webhook = {"slug": "hook", "kind": "webhook", "url": f"{it.server}/webhook", "ask": False}
     connectors: list[dict[str, Any]] = [server, own, webhook | {"parameters": [{"name": "text"}]}]

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import secrets
 import sys
 import time
 from functools import cache
@@ -68,6 +69,22 @@ async def answer(request: web.Request) -> web.Response:
     )
 
 
+async def answer_in_session(request: web.Request) -> web.Response:
+    """The same tools, on a server that has only the handshake and gives out sessions."""
+    message = json.loads(await request.read())
+    if message["method"] == "initialize":
+        result = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {}}
+        answer_to_hello = {"jsonrpc": "2.0", "id": message["id"], "result": result}
+        return web.json_response(answer_to_hello, headers={"Mcp-Session-Id": secrets.token_hex()})
+    if "Mcp-Session-Id" not in request.headers:
+        return web.Response(status=400)
+    return await answer(request) if "id" in message else web.Response(status=202)
+
+
+async def goodbye(request: web.Request) -> web.Response:
+    return web.Response()
+
+
 async def webhook(request: web.Request) -> web.Response:
     return web.Response(text=(await request.json())["args"]["text"])
 
@@ -91,6 +108,8 @@ if __name__ == "__main__":
     application = web.Application()
     application.router.add_post("/mcp", answer)
     application.router.add_post("/{count:[0-9]+}/mcp", answer)
+    application.router.add_post("/sessions/mcp", answer_in_session)
+    application.router.add_delete("/sessions/mcp", goodbye)
     application.router.add_post("/webhook", webhook)
     application.router.add_post("/{path:.*token}", token)
     application.router.add_get("/.well-known/oauth-authorization-server", provider)

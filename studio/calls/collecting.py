@@ -14,11 +14,7 @@ from studio.calls.models import Call, Conversation, Uncollected
 
 async def collect(hold: Hold, call_id: UUID) -> None:
     """The outcome has been sent, so the same call again is a new one."""
-    hold.state = State.ANSWERED
-    try:
-        await ride_out_outage(lambda: _collect_together((hold.id, call_id)))
-    finally:
-        hold.state = State.OVER
+    await ride_out_outage(lambda: _collect_together((hold.id, call_id)))
 
 
 async def let_go(hold: Hold, call_id: UUID, *, withdraw: bool = False) -> None:

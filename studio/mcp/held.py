@@ -42,20 +42,15 @@ class HeldRequest:
 
     async def end(self, was_sent: bool) -> None:
         """Record whether the client got the outcome, which decides what a repeat means."""
-        if self.hold.state == State.OVER:
-            return
-        is_collected = was_sent and self.has_outcome
-        self.hold.state = State.ANSWERED if is_collected else State.OVER
-        if (call_id := await self._call_id()) is None:
-            self.hold.state = State.OVER
-        elif not is_collected:
-            # Hanging up is how the newer revision cancels.
-            withdraw = self.request.modern and not was_sent
-            await collecting.let_go(self.hold, call_id, withdraw=withdraw)
-        elif self._is_new_read(call_id):
-            self.hold.state = State.OVER
-        else:
-            await collecting.collect(self.hold, call_id)
+        if was_sent and self.has_outcome:
+            self.hold.state = State.ANSWERED
+            call_id = await self._call_id()
+            if call_id and not self._is_new_read(call_id):
+                await collecting.collect(self.hold, call_id)
+        self.hold.state = State.OVER
+        # Hanging up is how the newer revision cancels.
+        if not was_sent and (call_id := await self._call_id()):
+            await collecting.let_go(self.hold, call_id, withdraw=self.request.modern)
 
     async def _events(self) -> AsyncIterator[bytes]:
         reports: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()

@@ -21,7 +21,7 @@ def test_a_time_out_closes_its_request(studio, any_server, begins_to_answer):
 
     async def ignore_cancellation(request, _):
         connections.append(connection := request.transport)
-        stream = await open_stream(request) if begins_to_answer else web.Response()
+        stream = await open_stream(request) if begins_to_answer else web.Response(status=202)
         while not connection.is_closing():
             await asyncio.sleep(0.05)
         return stream

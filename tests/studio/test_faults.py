@@ -1,136 +1,148 @@
 """Writes go on while things die. FAULT_WRITES=10000 is the long run. -s prints the figures."""
 
-import json
 import os
 import random
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import partial
 from itertools import cycle
 
-import httpx
 import pytest
 
-from tests.support import services
-from tests.support.ports import eventually, free_port
-from tests.support.processes import Process, apart, command
-from tests.support.upstream import tool
-from tests.support.world import Api
+from tests.support import callers
+from tests.support.callers import insist
+from tests.support.deployment import Deployment
+from tests.support.ports import eventually
+from tests.support.upstream import text, tool
 
 WRITES = int(os.environ.get("FAULT_WRITES", "200"))
-pytestmark = [pytest.mark.once, pytest.mark.timeout(300 + WRITES // 10)]
+pytestmark = [pytest.mark.once, pytest.mark.timeout(300 + WRITES // 4)]
+# Callers with the same word share a key.
+CALLERS = [
+    *[(callers.RestCaller, key) for key in ("rest", "other rest")],
+    *[(callers.SessionCaller, "shared")] * 3,
+    (callers.RunCaller, "shared"),
+    (callers.KeyCaller, "key"),
+    (callers.OneCallCaller, "one call"),
+]
 
 
-class Deployment:
-    def __init__(self, stack, home, *, embedded):
-        self.stack, self.settings, self.faults, self.running = stack, apart(home), [], {}
-        self.ports = [free_port() for _ in range(1 if embedded else 2)]
-        self.roles = [("start", "--port", self.ports[0])]
-        if not embedded:
-            self.settings["DATABASE_URL"], crash = stack.enter_context(services.postgres())
-            self.settings["REDIS_URL"], empty = stack.enter_context(services.redis_server())
-            self.faults = [crash, empty]
-            self.roles = [("web", "--port", port) for port in self.ports]
-            self.roles += [("worker",), ("scheduler",)] * 2
-        self.faults += [partial(self.replace, number) for number in range(len(self.roles))]
+class Books:
+    """What the callers meant, what a person allowed, and what arrived, by a write's arguments."""
 
-    def run(self, *arguments, **more):
-        done = command(*arguments, **more, **self.settings)
-        assert done.returncode == 0, done.stderr
-        return done.stdout.strip()
+    def __init__(self):
+        self.made, self.allowed = defaultdict(list), defaultdict(set)
+        self.arrived, self.unapproved = Counter(), []
+        self.sessions = defaultdict(set)  # Of each conversation.
+        self.count = 0
 
-    def replace(self, number):
-        if old := self.running.get(number):
-            assert old.popen.poll() is None, old.output
-            old.popen.kill()
-            old.popen.wait()
-        role = self.roles[number]
-        self.running[number] = self.stack.enter_context(Process(*role, **self.settings))
-        self.running[number].wait_for("is ready" if "--port" in role else "is running")
+    def arrive(self, request, message):
+        arguments = message["params"]["arguments"]
+        self.arrived[write := tuple(arguments.values())] += 1
+        if arguments["plan"] != "free" and self.arrived[write] > len(self.allowed[write]):
+            self.unapproved.append(write)
+        self.sessions[arguments["caller"], arguments["conversation"]].add(
+            request.headers["Mcp-Session-Id"]
+        )
+        return text(f"Arrival {self.arrived[write]}")
 
 
-def insist(apis, request):
-    """As a careful client would: the same request again, until some process answers it."""
-    turns = cycle(apis)
+def keep_writing(books, position, caller):
+    """On, off and on again, so that a write which is wrongly joined is missed."""
+    chance = random.Random(position)
+    for number in range(WRITES // len(CALLERS)):
+        if number % 150 == 0:
+            caller.start_conversation()
+        if number % 3 == 0:
+            [plan] = chance.choices(["free", "allow", "deny"], [2, 2, 1])
+        arguments = {
+            "caller": position,
+            "conversation": caller.conversation,
+            "round": number // 3,
+            "set": "off" if number % 3 == 1 else "on",
+            "plan": plan,
+        }
+        made = caller.write(number, "crm__free" if plan == "free" else "crm__write", arguments)
+        books.made[tuple(arguments.values())].append(made)
+        books.count += 1
 
-    def answer():
-        try:
-            response = request(next(turns))
-        except httpx.TransportError:
-            return None
-        return response.status_code < 500 and response
 
-    return eventually(answer, 120)
+def decide_waiting(books, people):
+    waiting = insist(people, lambda api: api.get("approvals").raise_for_status())
+    for approval in waiting.json()["results"]:
+        if (plan := approval["arguments"]["plan"]) == "allow":
+            books.allowed[tuple(approval["arguments"].values())].add(approval["id"])
+        insist(
+            people, lambda api, a=approval, p=plan: api.decide({"approval": a}, p).status_code < 500
+        )
 
 
 @pytest.mark.parametrize("embedded", [True, False], ids=["embedded", "separate"])
-def test_no_write_is_repeated_lost_or_sent_unapproved(tmp_path, server, embedded):
-    chance, allowed, unapproved = random.Random(6), set(), []
-    plan = chance.choices(["free", "allow", "deny"], [2, 2, 1], k=WRITES)
-
-    def on_arrival(_, message):
-        if plan[n := message["params"]["arguments"]["n"]] != "free" and n not in allowed:
-            unapproved.append(n)
-
+def test_no_write_is_repeated_swallowed_unapproved_or_in_a_wrong_session(tmp_path, host, embedded):
+    books, server = Books(), host.add(legacy=True)
     server.tools.append(tool("free", read_only=False))
-    server.on["tools/call"] = on_arrival
+    server.on["tools/call"] = books.arrive
     crm = {"slug": "crm", "url": server.url, "timeout": 5, "tools": {"free": {"ask": False}}}
     agent = {"slug": "agent", "connectors": ["crm"], "approvers": ["ana"], "rate_limit": 0}
-    file = {"people": [{"username": "ana"}], "connectors": [crm], "agents": [agent]}
 
-    with ExitStack() as stack, ThreadPoolExecutor(8) as pool:
-        it = Deployment(stack, tmp_path, embedded=embedded)
-        it.run("apply", "-", stdin=json.dumps(file))
-        agents, people = (
-            [Api(secret, f"http://127.0.0.1:{port}") for port in it.ports]
-            for secret in (it.run("key", "agent"), it.run("token", "ana"))
-        )
-        for number in range(len(it.roles)):
-            it.replace(number)
+    with ExitStack() as stack, ThreadPoolExecutor(len(CALLERS) + 1) as pool:
+        it = Deployment(stack, tmp_path, embedded=embedded, STUDIO_HOLD_SECONDS=2)
+        it.apply(people=[{"username": "ana"}], connectors=[crm], agents=[agent])
+        keys = {word: it.apis("key", "agent") for word in dict.fromkeys(w for _, w in CALLERS)}
+        people = cycle(it.apis("token", "ana"))
+        it.start()
+        writers = [kind(keys[word]) for kind, word in CALLERS]
+        writing = [pool.submit(keep_writing, books, *each) for each in enumerate(writers)]
 
-        def write(n):
-            name, once = (
-                "crm__free" if plan[n] == "free" else "crm__write",
-                {"Idempotency-Key": str(n)},
-            )
-            spread = slice(None, None, 1 if n % 2 else -1)
-            call = insist(agents[spread], lambda api: api.call(name, {"n": n}, once, wait=0)).json()
-            if plan[n] == "allow":
-                allowed.add(n)
-            if plan[n] != "free":
-                decided = insist(people[spread], lambda api: api.decide(call, plan[n]))
-                assert decided.status_code in (200, 409)
-            return call["id"]
+        def have_finished():
+            return all(future.done() for future in writing)
 
-        # Writes start just before each fault, so that even a short run meets every kind.
-        writing, faults = [], 0
-        share = max(1, min(150, WRITES // max(3, len(it.faults))))
-        for fault in cycle(chance.sample(it.faults, len(it.faults))):
-            batch = [pool.submit(write, n) for n in range(WRITES)[len(writing) :][:share]]
-            if not batch:
+        def keep_deciding():
+            eventually(lambda: decide_waiting(books, people) or have_finished(), WRITES + 300)
+            decide_waiting(books, people)
+
+        deciding, faults = pool.submit(keep_deciding), 0
+        between_faults = min(150, WRITES // (len(it.faults) + 3))
+        for fault in cycle(random.Random(6).sample(it.faults, len(it.faults))):
+            due = books.count + between_faults
+            eventually(lambda due=due: books.count >= due or have_finished(), 300)
+            if have_finished():
                 break
-            writing += batch
-            batch[chance.randrange(len(batch))].result()
             fault()
             faults += 1
-            wait(batch)
+        for future in (*writing, deciding):
+            future.result()
 
-        def status_of(call_id):
-            return insist(
-                agents, lambda api: api.get(f"calls/{call_id}", params={"wait": 60})
-            ).json()["status"]
+        def outcome(made):
+            """Its status, and which arrival it was if it succeeded."""
+            if made.text:
+                return "succeeded", made.text
+            path, apis = f"calls/{made.id}?wait=60", cycle(keys["rest"])
+            call = insist(apis, lambda api: api.get(path).raise_for_status()).json()
+            if call["status"] == "succeeded":
+                return "succeeded", call["result"]["content"][0]["text"]
+            return call["error"]["code"], None
 
-        statuses = list(pool.map(status_of, [future.result() for future in writing]))
+        outcomes = {write: list(map(outcome, made)) for write, made in books.made.items()}
 
-    arrivals = Counter(call["arguments"]["n"] for call in server.calls)
-    print(f"{faults} faults, {arrivals.total()} arrivals, {Counter(statuses)}")
-    assert (max(arrivals.values()), unapproved) == (1, [])
-    for n, status in enumerate(statuses):
-        possible = (
-            {("denied", 0)}
-            if plan[n] == "deny"
-            else {("succeeded", 1), ("unknown", 0), ("unknown", 1)}
+    totals = Counter(status for each in outcomes.values() for status, _ in each)
+    joined = sum(made.joined for each in books.made.values() for made in each)
+    print(f"{faults} faults, {books.arrived.total()} arrivals, {joined} joined, {totals}")
+    assert (faults > 1, books.unapproved) == (True, [])
+    for write, each in outcomes.items():
+        counts, ids = (
+            Counter(status for status, _ in each),
+            [m.id for m in books.made[write] if m.id],
         )
-        assert (status, arrivals[n]) in possible, n
-    assert statuses.count("succeeded") > WRITES / 2
+        # "unavailable": the database died before the session could be read, and nothing was sent.
+        expected = (
+            {"denied"} if "deny" in write else {"succeeded", "outcome_unknown", "unavailable"}
+        )
+        assert counts.keys() <= expected, (write, each)
+        assert books.arrived[write] <= counts["succeeded"] + counts["outcome_unknown"], write
+        assert len({said for _, said in each if said}) == counts["succeeded"], (write, each)
+        assert (len(set(ids)), len(books.allowed[write]) <= len(each)) == (len(ids), True), write
+    lasting = [used for (_, name), used in books.sessions.items() if name is not None]
+    assert {len(used) for used in lasting} == {1}
+    assert len(set().union(*books.sessions.values())) == sum(map(len, books.sessions.values()))
+    assert totals["succeeded"] > WRITES / 2

@@ -16,7 +16,9 @@ class Mcp:
         self.headers = {"Accept": "application/json, text/event-stream"}
         if not modern:
             info = {"name": name, "version": "1"}
-            hello = self.post("initialize", {"protocolVersion": "2025-06-18", "clientInfo": info})
+            hello = self.post(
+                "initialize", {"protocolVersion": "2025-06-18", "clientInfo": info}
+            ).raise_for_status()
             self.headers["Mcp-Session-Id"] = hello.headers["Mcp-Session-Id"]
         self.headers["MCP-Protocol-Version"] = MODERN if modern else "2025-06-18"
 

@@ -101,6 +101,8 @@ class Server:
             return {"protocolVersion": "2025-06-18", "serverInfo": info, **capabilities}
         if method == "tools/list":
             return {"tools": self.tools, **CACHING}
+        if method == "ping":
+            return {}
         return text(f"{params['name']} ran", structuredContent=params.get("arguments"))
 
 
@@ -166,7 +168,7 @@ class SseServer(Server):
             return web.Response(status=404)
         # Like many servers, this one accepts a request only once it has dealt with it.
         answer = await super().handle(request)
-        if answer.status != 200:
+        if answer.status != 200 or answer.prepared:
             return answer
         events.put_nowait(answer.body)
         return web.Response(status=202)
