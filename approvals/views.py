@@ -40,15 +40,16 @@ def inbox(request: HttpRequest) -> HttpResponse:
 @login_required
 def changes(request: HttpRequest) -> HttpResponse:
     """What an open inbox lacks. New cards go at the end, so nothing moves under the pointer."""
+    warned = dict(each.partition(":")[::2] for each in request.GET.getlist("warned"))
     shown = _ids(request.GET.getlist("shown"))
     mine = Approval.objects.open_to(request.user).filter(pk__in=shown)
-    warned = dict(each.partition(":")[::2] for each in request.GET.getlist("warned"))
     undecided = cautions.add_to(mine.waiting().only("status", "expires_at", "outcome"))
     still = {approval.pk for approval in undecided}
     ended = list(_cards(mine.exclude(pk__in=still)))
     context: dict[str, Any] = {
         "ended": ended,
         "warned_anew": [a for a in undecided if a.warnings_mark != warned.get(str(a.pk), "")],
+        "no_longer_warned": _ids(list(warned)) - still,
         "removed": shown - still - {approval.pk for approval in ended},  # No longer theirs.
         "count": None,
     }

@@ -13,10 +13,10 @@ Progress = Callable[[dict[str, Any]], None]
 
 
 @dataclass
-class Conversation:
+class SessionOwner:
     """Whose session with a server a call goes to. Two conversations never share one."""
 
-    id: UUID
+    conversation_id: UUID
     agent_id: int
     version_id: UUID
     session_row: ServerSession | None = None  # As it was when the call was claimed.
@@ -28,7 +28,7 @@ class Invocation:
     tool: Tool
     arguments_json: str
     agent_name: str
-    conversation: Conversation | None = None  # An MCP call needs one, for its session.
+    owner: SessionOwner | None = None  # An MCP call needs one, for its session.
     # If not, it is sent again only when the server provably did not run it.
     repeatable: bool = False
     on_progress: Progress | None = None

@@ -14,17 +14,17 @@ from connectors import failures, jsontext, loop, results, text
 from connectors.failures import Failure
 from connectors.invocation import Invocation, Outcome
 from connectors.mcp.client import Client
+from connectors.mcp.keeper import Keeper
 from connectors.mcp.messages import Answer, Request
-from connectors.mcp.sessions import Keeper
 from connectors.signin import pool
 from connectors.target import Target
 from connectors.tools import Tool
 
 
 async def call_tool(target: Target, invocation: Invocation) -> Outcome:
-    assert invocation.conversation
+    assert invocation.owner
     async with pool.borrow(target, invocation.connection_id) as network:
-        keeper = Keeper(target, network, invocation.conversation)
+        keeper = Keeper(target, network, invocation.owner)
         call = ToolCall(keeper, invocation)
         try:
             async with asyncio.timeout(target.timeout):

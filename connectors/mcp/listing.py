@@ -13,9 +13,9 @@ from mcp.shared.inbound import find_invalid_x_mcp_header
 from connectors import failures, jsontext, text
 from connectors.failures import Failure
 from connectors.mcp.client import Client, as_a_courtesy
+from connectors.mcp.keeper import CLIENTS
 from connectors.mcp.messages import Answer, Request
 from connectors.mcp.session import Session
-from connectors.mcp.sessions import CLIENTS
 from connectors.signin.transport import SignedTransport
 from connectors.target import Target
 from connectors.vault.masking import Masker

@@ -12,7 +12,7 @@ from connectors import process, revision
 from connectors.database import write_transaction
 from connectors.failures import Failure
 from connectors.mcp.session import Session
-from connectors.models import Ending, ServerSession
+from connectors.models import ServerSession, SessionEnd
 from connectors.revision import Snapshot
 from connectors.vault import store
 
@@ -47,7 +47,8 @@ def save(new: ServerSession, values: dict[str, str], *, instead_of: str) -> int 
         row = _locked(pk=new.pk).get()
         if row.opening not in (instead_of, new.opening) or row.worker != new.worker:
             return None
-        new.generation, new.worker_until = row.generation + 1, row.worker_until
+        new.generation = row.generation + 1
+        new.worker_until, new.is_unwanted = row.worker_until, row.is_unwanted
         new.save(force_update=True)
         if not new.worker:  # A stream is of no use to another process.
             store.put(new.secret_name, values, local=True)
@@ -56,7 +57,7 @@ def save(new: ServerSession, values: dict[str, str], *, instead_of: str) -> int 
         return new.generation
 
 
-def end(row_id: str, why: Ending, **unchanged: Any) -> Session | None:
+def end(row_id: str, why: SessionEnd, **unchanged: Any) -> Session | None:
     """End a session if its row still has these values. Returns what the vault had of it."""
     with write_transaction():
         if (row := _locked(pk=row_id, **unchanged).first()) is None:
@@ -65,8 +66,9 @@ def end(row_id: str, why: Ending, **unchanged: Any) -> Session | None:
         store.put(row.secret_name, {})
         if row.opening:
             row.opening, row.ended_because = "", why
-        if why != Ending.FORGOTTEN:  # In that case its worker is about to open another.
+        if why != SessionEnd.FORGOTTEN:  # In that case its worker is about to open another.
             row.worker = ""
+        row.is_unwanted = False
         row.save()
         return session
 

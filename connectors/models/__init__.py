@@ -2,7 +2,7 @@ from connectors.models.connections import Authorization, Connection
 from connectors.models.findings import Discovery, Draft, Findings
 from connectors.models.library import LibraryEntry
 from connectors.models.policy import PolicyRule
-from connectors.models.sessions import Ending, ServerSession
+from connectors.models.sessions import ServerSession, SessionEnd
 from connectors.models.setup import (
     MAX_TIMEOUT,
     STORED,
@@ -25,13 +25,13 @@ __all__ = [
     "Discovery",
     "Document",
     "Draft",
-    "Ending",
     "Endpoint",
     "Findings",
     "LibraryEntry",
     "PolicyRule",
     "Revision",
     "ServerSession",
+    "SessionEnd",
     "Version",
     "default_timeout",
     "validate_connector_slug",

@@ -6,11 +6,12 @@ from django.db import models
 from connectors.models.setup import Connector
 
 
-class Ending(models.TextChoices):
+class SessionEnd(models.TextChoices):
     """Why a conversation's session with a server is gone, as its next call's trace puts it."""
 
     FORGOTTEN = "forgotten", "The server had forgotten the earlier one."
     IDLE = "idle", "Studio had ended the earlier one, because it was idle."
+    CLOSED = "closed", "Studio had ended the earlier one, because the client closed its own."
     OVER_LIMIT = "over_limit", "Studio had ended the earlier one, because the agent had too many."
     SIGN_IN = "sign_in", "The earlier one was opened with another sign-in."
     STREAM = "stream", "The earlier one ended with its event stream."
@@ -28,6 +29,7 @@ class ServerSession(models.Model):
     agent_id = models.BigIntegerField()
     connector = models.ForeignKey(Connector, models.CASCADE, related_name="+")
     expires_at = models.DateTimeField()  # Each call moves this on.
+    is_unwanted = models.BooleanField(default=False)  # It ends as soon as no call needs it.
 
     # How it was opened, which is also how it is kept alive and ended.
     version_id = models.UUIDField()
@@ -36,7 +38,7 @@ class ServerSession(models.Model):
 
     opening = models.CharField(max_length=32, blank=True)  # Random. Empty while none is open.
     generation = models.PositiveIntegerField(default=0)  # Counts what has been stored.
-    ended_because = models.CharField(max_length=10, choices=Ending, blank=True)
+    ended_because = models.CharField(max_length=10, choices=SessionEnd, blank=True)
     # For SSE: the process that has the stream, and until when it is known to be alive.
     worker = models.CharField(max_length=16, blank=True, db_index=True)
     worker_until = models.DateTimeField(null=True)

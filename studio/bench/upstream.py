@@ -24,6 +24,7 @@ ANSWERS: dict[str, dict[str, Any]] = {
         "capabilities": {"tools": {}},
         **CACHING,
     },
+    "ping": {},
     "tools/list": {
         "tools": [
             _tool("echo", read_only=True),

@@ -41,16 +41,16 @@ def is_closed(key_id: int, session: ClientSession) -> bool:
 
 def close(key_id: int, session: ClientSession) -> None:
     """Its uncollected calls go to its key, and the sweep ends its sessions with servers."""
-    conversation, now = unsaved(key_id, session), timezone.now()
+    conversation = unsaved(key_id, session)
     with write_transaction():
         Conversation.objects.bulk_create([conversation], ignore_conflicts=True)
-        Conversation.objects.filter(pk=conversation.pk).update(closed_at=now)
+        Conversation.objects.filter(pk=conversation.pk).update(closed_at=timezone.now())
         uncollected = rows.select(Uncollected, "conversation_id", [conversation.pk], lock="wait")
         for row in uncollected:
             row.heir_id, row.is_handed_over = key_id, True
         rows.save(uncollected, "heir_id", "is_handed_over")
         sessions = rows.select(ServerSession, "conversation_id", [conversation.pk], lock="wait")
-        rows.update(ServerSession, [({"id": each.pk}, {"expires_at": now}) for each in sessions])
+        rows.update(ServerSession, [({"id": each.pk}, {"is_unwanted": True}) for each in sessions])
 
 
 def is_for_one_call(conversation: Conversation) -> bool:

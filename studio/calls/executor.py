@@ -19,7 +19,7 @@ from approvals.models import Approval
 from connectors import catalog, jsontext, loop, revision, sending
 from connectors.database import ride_out_outage, write_transaction
 from connectors.failures import Failure
-from connectors.invocation import Conversation, Invocation, Outcome
+from connectors.invocation import Invocation, Outcome, SessionOwner
 from connectors.models import Version
 from connectors.revision import Snapshot
 from connectors.target import Target
@@ -33,7 +33,7 @@ from studio.calls import (
     health,
     isolation,
     rows,
-    sessions,
+    server_sessions,
     transitions,
 )
 from studio.calls.grouping import Grouper
@@ -56,7 +56,7 @@ class Job:
     send: Callable[[], Awaitable[Outcome]]
     progress: Relay | None = None
     lane: isolation.Lane = field(default_factory=isolation.Lane)
-    destination: tuple[Conversation, Version] | None = None  # None for a built-in tool.
+    destination: tuple[SessionOwner, Version] | None = None  # None for a built-in tool.
 
 
 def execute(call_ids: list[str]) -> None:
@@ -71,7 +71,7 @@ def _claim(call_ids: list[str]) -> list[Job]:
         calls = rows.select(Call, "id", call_ids, also="status = 'queued'", lock="skip")
         snapshot = revision.current()
         jobs, refused = _prepare_all(snapshot, calls)
-        sessions.attach(snapshot, [job.destination for job in jobs if job.destination])
+        server_sessions.attach(snapshot, [job.destination for job in jobs if job.destination])
         jobs, crowded_out = _let_in(_pass_on_to_other_workers(jobs))
         transitions.end(refused + crowded_out)
         now = timezone.now()
@@ -96,7 +96,9 @@ def _pass_on_to_other_workers(jobs: list[Job]) -> list[Job]:
     """An SSE stream lives in one worker, and its calls stay queued for it. Returns the rest."""
     by_worker = defaultdict(list)
     for job in jobs:
-        by_worker[sessions.other_worker(job.destination[0]) if job.destination else ""].append(job)
+        by_worker[
+            server_sessions.other_worker(job.destination[0]) if job.destination else ""
+        ].append(job)
     ours = by_worker.pop("", [])
     for worker, theirs in by_worker.items():
         dispatch.after_commit([job.call.pk for job in theirs], worker=worker)
@@ -148,20 +150,20 @@ def _prepare(snapshot: Snapshot, call: Call) -> Job | None:
     progress = Relay(call.pk) if call.wants_progress else None
     version = entry.pinned.version
     assert call.conversation_id
-    conversation = Conversation(call.conversation_id, call.agent_id, version.pk)
+    owner = SessionOwner(call.conversation_id, call.agent_id, version.pk)
     invocation = Invocation(
         id=call.pk.hex,
         tool=entry.tool,
         arguments_json=call.arguments_json,
         agent_name=caller.key.agent.name,
-        conversation=conversation,
+        owner=owner,
         repeatable=call.repeatable,
         on_progress=progress.report if progress else None,
         connection_id=gate.connection_for(snapshot, call, entry),
     )
     send = partial(_send, snapshot, version.pk, invocation)
     lane = isolation.lane(version.connector_id, version.url)
-    return Job(call, version.timeout, send, progress, lane, (conversation, version))
+    return Job(call, version.timeout, send, progress, lane, (owner, version))
 
 
 def _ask(call: Call, approval: Approval) -> None:

@@ -18,7 +18,7 @@ from studio.calls import (
     joining,
     pulse,
     retention,
-    sessions,
+    server_sessions,
     transitions,
 )
 from studio.calls.grouping import LARGEST_GROUP
@@ -50,7 +50,7 @@ def sweep() -> None:
 
 @shared_task
 def sweep_sessions() -> None:
-    sessions.sweep()
+    server_sessions.sweep()
 
 
 @shared_task
@@ -63,7 +63,7 @@ def delete_old_runs() -> None:
     callbacks.outbox.forget_old()
     joining.forget_old()
     conversations.forget_old()
-    sessions.forget_old()
+    server_sessions.forget_old()
     if settings.STUDIO_KEEP_DAYS:
         retention.delete_older_than(settings.STUDIO_KEEP_DAYS)
 

@@ -18,7 +18,7 @@ from studio.api.handler import Later
 from studio.calls import actions, collecting, gate, search
 from studio.calls.holds import Hold
 from studio.calls.models import Run
-from studio.mcp import answers, protocol, sessions
+from studio.mcp import answers, client_sessions, protocol
 from studio.mcp.held import HeldRequest
 from studio.mcp.protocol import Request
 from studio.refusal import Refusal
@@ -34,7 +34,7 @@ def call_tool(caller: Caller, request: Request) -> HttpResponse:
     if name == answers.WAITER.name:
         return _wait_further(caller, request, arguments)
 
-    run, session = _named_run(caller, request), sessions.of(request.http)
+    run, session = _named_run(caller, request), client_sessions.of(request.http)
     call = gate.judge(caller, name, arguments, run=run, session=session)
     call.hold = Hold(_request_digest(caller, request, request.id))
     call.wants_progress = request.progress_token is not None

@@ -1,7 +1,7 @@
 """`/mcp`: every tool that an agent may use, at one URL."""
 
 from studio.api import authentication
-from studio.mcp import calls, listing, protocol, sessions, tasks
+from studio.mcp import calls, client_sessions, listing, protocol, tasks
 from studio.mcp.server import Server
 
 endpoint = Server(
@@ -15,6 +15,6 @@ endpoint = Server(
     },
     extensions={protocol.TASKS: {}},
     on_cancelled=calls.cancel_request,
-    check_session=sessions.check,
-    close_session=sessions.close,
+    check_session=client_sessions.check,
+    close_session=client_sessions.close,
 ).view

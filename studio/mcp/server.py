@@ -16,7 +16,7 @@ from mcp_types.version import (
 )
 
 from studio.api import formats
-from studio.mcp import protocol, sessions
+from studio.mcp import client_sessions, protocol
 from studio.mcp.protocol import Request, RpcError
 from studio.oauth.views import challenge
 from studio.refusal import Refusal
@@ -89,7 +89,7 @@ class Server(Generic[Who]):
             }
         )
         if self.close_session:
-            response["Mcp-Session-Id"] = sessions.new_id(request.params.get("clientInfo"))
+            response["Mcp-Session-Id"] = client_sessions.new_id(request.params.get("clientInfo"))
         return response
 
     def _discover(self, who: Who, request: Request) -> HttpResponse:

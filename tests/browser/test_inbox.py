@@ -4,7 +4,10 @@ import pytest
 from playwright.sync_api import expect
 
 from approvals.models import Approval
+from tests.support.mcp import Mcp
+from tests.support.pages import SWITCHES, browser_on
 from tests.support.ports import eventually
+from tests.support.world import World
 
 pytestmark = pytest.mark.once
 
@@ -29,6 +32,41 @@ def test_arguments_are_shown_whole_and_as_text(world, visit, look):
     look(page, "inbox")
     card.get_by_text("Exact JSON").click()
     assert json.loads(card.locator("pre").inner_text()) == arguments
+
+
+def test_the_warning_about_an_identical_call_follows_that_call(world, visit, look):
+    api = world.new_key(person=world.approver)
+    first = api.call(world.name("write"), {"amount": 180}).json()
+    inbox = visit("/inbox/", world.approver)
+    expect(inbox.locator(".card .notice")).to_have_count(0)
+    second = api.call(world.name("write"), {"amount": 180}).json()
+    run = visit(f"/runs/{second['run']}/?step={second['id']}", world.approver)
+    run.get_by_label("Note").fill("half a thou")
+    also_waiting = "An identical call is also waiting for approval."
+    expect(inbox.locator(".card .notice")).to_have_text([also_waiting] * 2)
+    expect(run.locator(".card .notice")).to_have_text(also_waiting)
+    look(inbox, "inbox-identical")
+
+    inbox.get_by_role("button", name="Allow", exact=True).first.dblclick()
+    assert api.ended(first)["status"] == "succeeded"
+    for page in (inbox, run):
+        expect(page.locator(".card .notice").last).to_contain_text("An identical call ran")
+    expect(inbox.locator(".card .notice")).to_have_count(1)
+    expect(run.get_by_label("Note")).to_have_value("half a thou")
+    look(run, "run-identical")
+    assert len(world.server.calls) == 1
+
+
+def test_a_run_has_its_clients_name_and_says_when_a_session_was_replaced(host, visit, look):
+    world = World(browser_on(host), tools=SWITCHES)
+    window = Mcp(world.new_key(person=world.approver), modern=False, name="Desktop <i>")
+    window.call(world.name("open"), {"page": "a"})
+    world.server.forget_sessions()
+    window.call(world.name("look"))
+    page = visit("/runs/", world.approver)
+    page.get_by_role("link", name="Help desk · Desktop <i>").click()
+    expect(page.locator("#inspector .notice")).to_contain_text("went to a new session")
+    look(page, "run-new-session")
 
 
 def test_the_keyboard_decides_and_moves_on(world, visit, look):

@@ -10,7 +10,7 @@ from django.utils import timezone
 from connectors import loop
 from connectors.models import ServerSession
 from connectors.vault.models import Secret
-from studio.calls import sessions, tasks
+from studio.calls import server_sessions, tasks
 from studio.calls.models import Conversation, Run
 from tests.mcp.test_endpoint import next_approval
 from tests.support.mcp import Mcp, about, text_of
@@ -159,7 +159,7 @@ def test_past_the_cap_an_agents_least_recently_used_sessions_are_ended(over_http
     over_http.call("click", run=runs[0])
     over_http.call("look", run=runs[1])
     settings.STUDIO_MAX_SESSIONS = 3
-    sessions.sweep()
+    server_sessions.sweep()
     loop.drain()
 
     assert over_http.server.open_sessions() == 4

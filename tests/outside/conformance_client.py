@@ -18,7 +18,7 @@ django.setup()
 async def main(connector_id):
     from connectors import sending
     from connectors.egress.rules import Rules
-    from connectors.invocation import Conversation, Invocation
+    from connectors.invocation import Invocation, SessionOwner
     from connectors.mcp.listing import list_tools
     from connectors.signin import METHODS
     from connectors.signin.base import Login
@@ -33,8 +33,8 @@ async def main(connector_id):
         calls = [(name, {"schema": focal["inputSchema"]}) for name in tools]
     for name, arguments in calls or [(name, {"a": 1, "b": 2, "region": "eu"}) for name in tools]:
         tool = Tool(tools[name], enabled=True, ask=False)
-        conversation = Conversation(uuid.uuid4(), 1, uuid.uuid4())
-        call = Invocation("1", tool, json.dumps(arguments), "Conformance", conversation)
+        owner = SessionOwner(uuid.uuid4(), 1, uuid.uuid4())
+        call = Invocation("1", tool, json.dumps(arguments), "Conformance", owner)
         await sending.send(target, call)
     await sending.close_all()
 

@@ -10,7 +10,6 @@ class Migration(migrations.Migration):
         ("agents", "0001_initial"),
         ("approvals", "0001_initial"),
         ("calls", "0001_initial"),
-        ("connectors", "0002_server_sessions"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 

@@ -1,5 +1,6 @@
 """Conversations' sessions with MCP servers: which worker a call needs, and when a session ends."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
@@ -15,27 +16,27 @@ from approvals.models import Approval
 from connectors import catalog, loop, process, revision
 from connectors.database import write_transaction
 from connectors.failures import Failure
-from connectors.invocation import Conversation
-from connectors.mcp import sessions, stored
+from connectors.invocation import SessionOwner
+from connectors.mcp import keeper, stored
 from connectors.mcp.session import Session
-from connectors.models import Connector, Ending, ServerSession, Version
+from connectors.models import Connector, ServerSession, SessionEnd, Version
 from connectors.revision import Snapshot
 from connectors.target import Target
 from studio.calls import rows
 from studio.calls.models import Call
 
 KEEP_ALIVE_SECONDS = 60
-MOST_IN_A_SWEEP = 500
 KEPT_AFTER_ENDING = timedelta(days=7)
+_sweeping = threading.Lock()
 
 
-def attach(snapshot: Snapshot, wanted: list[tuple[Conversation, Version]]) -> None:
+def attach(snapshot: Snapshot, wanted: list[tuple[SessionOwner, Version]]) -> None:
     """Give each its row, if it has one. Must be inside the transaction that claims the calls."""
-    by_id: dict[str, list[tuple[Conversation, Version]]] = defaultdict(list)
-    for conversation, version in wanted:
+    by_id: dict[str, list[tuple[SessionOwner, Version]]] = defaultdict(list)
+    for owner, version in wanted:
         if _may_have_session(snapshot, version):
             address = (version.connector_id, version.url, version.transport)
-            by_id[ServerSession.id_for(conversation.id, *address)].append((conversation, version))
+            by_id[ServerSession.id_for(owner.conversation_id, *address)].append((owner, version))
     if not by_id:
         return
     expiry = stored.expiry()
@@ -43,29 +44,29 @@ def attach(snapshot: Snapshot, wanted: list[tuple[Conversation, Version]]) -> No
     streamed = [
         ServerSession(
             id=pk,
-            conversation_id=conversation.id,
-            agent_id=conversation.agent_id,
+            conversation_id=owner.conversation_id,
+            agent_id=owner.agent_id,
             connector_id=version.connector_id,
             version_id=version.pk,
             expires_at=expiry,
         )
-        for pk, [(conversation, version), *_] in sorted(by_id.items())
+        for pk, [(owner, version), *_] in sorted(by_id.items())
         if version.transport == Version.Transport.SSE
     ]
     ServerSession.objects.bulk_create(streamed, ignore_conflicts=True)
     found = rows.select(ServerSession, "id", by_id, lock="wait")
     for row in found:
         row.expires_at = expiry
-        for conversation, version in by_id[row.pk]:
-            conversation.session_row = row
+        for owner, version in by_id[row.pk]:
+            owner.session_row = row
             if version.transport == Version.Transport.SSE:
                 _take_unless_held(row)
     rows.save(found, "expires_at")
 
 
-def other_worker(conversation: Conversation) -> str:
+def other_worker(owner: SessionOwner) -> str:
     """The worker that has this conversation's stream, if that is not this one."""
-    row = conversation.session_row
+    row = owner.session_row
     return row.worker if row and row.worker != process.ID else ""
 
 
@@ -83,7 +84,7 @@ def _take_unless_held(row: ServerSession) -> None:
     if is_held and row.worker != process.ID:
         return
     if row.worker != process.ID and row.opening:
-        row.opening, row.ended_because = "", Ending.STREAM
+        row.opening, row.ended_because = "", SessionEnd.STREAM
     row.worker, row.worker_until = process.ID, now + stored.LEASE
     rows.save([row], "worker", "worker_until", "opening", "ended_because")
 
@@ -91,21 +92,28 @@ def _take_unless_held(row: ServerSession) -> None:
 def sweep() -> None:
     """Keep the sessions that calls are waiting for, and end those that are idle or too many."""
     in_use = ServerSession.objects.filter(stored.IN_USE)
-    if not in_use.exists():
-        return
+    # A long sweep must not be joined by the next ones until no thread is left for calls.
+    if in_use.exists() and _sweeping.acquire(blocking=False):
+        try:
+            _sweep(in_use)
+        finally:
+            _sweeping.release()
+
+
+def _sweep(in_use: QuerySet[ServerSession]) -> None:
     # Read before the open calls. A call that is claimed after this changes its row's expiry.
-    expired = list(in_use.filter(expires_at__lte=timezone.now()).order_by("expires_at")[:2000])
+    over = list(in_use.filter(Q(expires_at__lte=timezone.now()) | Q(is_unwanted=True)))
     crowded = _crowded(in_use)
     needed = _needed()
 
     def idle(candidates: list[ServerSession]) -> list[ServerSession]:
         return [row for row in candidates if (row.conversation_id, row.connector_id) not in needed]
 
-    for row in idle(expired)[:MOST_IN_A_SWEEP]:
-        _end(row, Ending.IDLE)
+    ending = {row: SessionEnd.CLOSED if row.is_unwanted else SessionEnd.IDLE for row in idle(over)}
     for oldest_first in crowded:
-        for row in idle(oldest_first)[: len(oldest_first) - settings.STUDIO_MAX_SESSIONS]:
-            _end(row, Ending.OVER_LIMIT)
+        staying = [row for row in oldest_first if row not in ending]
+        excess = max(0, len(staying) - settings.STUDIO_MAX_SESSIONS)
+        ending |= dict.fromkeys(idle(staying)[:excess], SessionEnd.OVER_LIMIT)
     silent = in_use.filter(
         conversation_id__in={conversation_id for conversation_id, _ in needed},
         expires_at__lt=_expiry_of_the_silent(),
@@ -113,6 +121,8 @@ def sweep() -> None:
     for row in silent:
         if (row.conversation_id, row.connector_id) in needed:
             _keep_alive(row)
+    for row, why in ending.items():
+        _end(row, why)
 
 
 def forget_old() -> None:
@@ -150,10 +160,10 @@ def _expiry_of_the_silent() -> datetime:
     return stored.expiry() - timedelta(seconds=seconds)
 
 
-def _end(row: ServerSession, why: Ending) -> None:
+def _end(row: ServerSession, why: SessionEnd) -> None:
     # The worker that has a stream sees from the row that it should close it.
     if session := stored.end(row.pk, why, expires_at=row.expires_at):
-        _tell_server(sessions.say_goodbye, row, session)
+        _tell_server(keeper.say_goodbye, row, session)
 
 
 def _keep_alive(row: ServerSession) -> None:
@@ -161,7 +171,7 @@ def _keep_alive(row: ServerSession) -> None:
     with write_transaction():
         is_our_turn = unchanged.update(expires_at=stored.expiry())
     if is_our_turn and (session := stored.load(row.pk)[1]):
-        _tell_server(sessions.keep_alive, row, session)
+        _tell_server(keeper.keep_alive, row, session)
 
 
 def _tell_server(

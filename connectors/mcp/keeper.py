@@ -15,14 +15,14 @@ from django.db import DatabaseError, InterfaceError
 
 from connectors import loop, process
 from connectors.failures import Failure
-from connectors.invocation import Conversation
+from connectors.invocation import SessionOwner
 from connectors.mcp import stored, streams
 from connectors.mcp.client import Client, as_a_courtesy, in_background
 from connectors.mcp.messages import Request
 from connectors.mcp.session import Session
 from connectors.mcp.sse import SseClient
 from connectors.mcp.streamable import StreamableClient
-from connectors.models import Ending, ServerSession
+from connectors.models import ServerSession, SessionEnd
 from connectors.signin import pool
 from connectors.signin.transport import SignedTransport
 from connectors.target import Target
@@ -42,10 +42,8 @@ _locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 class Keeper:
     """Finds, opens and stores the session for one call."""
 
-    def __init__(
-        self, target: Target, network: SignedTransport, conversation: Conversation
-    ) -> None:
-        self.target, self.network, self.conversation = target, network, conversation
+    def __init__(self, target: Target, network: SignedTransport, owner: SessionOwner) -> None:
+        self.target, self.network, self.owner = target, network, owner
         self.note = ""  # For the trace.
         self._is_sse = target.transport == "sse"
         self._server = (target.login.connector_id, target.url)
@@ -55,14 +53,16 @@ class Keeper:
     async def client(self) -> Client:
         """Raises a `Failure`, after which the call itself is known not to have been sent."""
         if self._session and self._session.stream and self._session.stream.failure:
-            self._session, self._ending = None, Ending.STREAM
+            self._session, self._ending = None, SessionEnd.STREAM
         if self._session is None:
             try:
-                session = self._recall(self.conversation.session_row) or await self._load_or_open()
+                session = self._recall(self.owner.session_row) or await self._load_or_open()
             except Failure as failure:
                 raise failure.unsent() from None
             if why := self._ending or self._earlier_ending(session):
-                self.note = f"This call went to a new session with the server. {Ending(why).label}"
+                self.note = (
+                    f"This call went to a new session with the server. {SessionEnd(why).label}"
+                )
             self._session = session
         return self._client_in(self._session)
 
@@ -71,11 +71,11 @@ class Keeper:
         session, self._session = self._session, None
         _stateless.pop(self._server, None)
         if session and session.opening:
-            self._ending = Ending.FORGOTTEN
+            self._ending = SessionEnd.FORGOTTEN
             _remembered.pop(self._row_id, None)
             if session.stream:
                 session.stream.close()
-            end = partial(stored.end, self._row_id, Ending.FORGOTTEN, opening=session.opening)
+            end = partial(stored.end, self._row_id, SessionEnd.FORGOTTEN, opening=session.opening)
             with suppress(Failure):
                 await _in_database(end)
 
@@ -99,6 +99,11 @@ class Keeper:
 
     async def _load_or_open(self) -> Session:
         async with self._lock:
+            # Most likely it is the conversation's first call. If not, storing will show that.
+            is_first = not (self.owner.session_row or self._ending or self._is_sse)
+            is_first = is_first and self._row_id not in _remembered
+            if is_first and (session := self._recall(None) or await self._open(None)):
+                return session
             while True:
                 row, found = await _in_database(partial(stored.load, self._row_id))
                 if self._is_sse and (row is None or row.worker != process.ID):
@@ -134,9 +139,9 @@ class Keeper:
         values = session.for_storing()
         row = ServerSession(
             id=self._row_id,
-            conversation_id=self.conversation.id,
-            agent_id=self.conversation.agent_id,
-            version_id=self.conversation.version_id,
+            conversation_id=self.owner.conversation_id,
+            agent_id=self.owner.agent_id,
+            version_id=self.owner.version_id,
             connector_id=self.target.login.connector_id,
             connection_id=self.network.connection_id,
             binding=self.target.login.binding,
@@ -153,14 +158,14 @@ class Keeper:
 
     def _earlier_ending(self, session: Session) -> str:
         """Why the session that the conversation had before this call is not this one."""
-        row = self.conversation.session_row
+        row = self.owner.session_row
         if row is None or not row.opening:
             return row.ended_because if row else ""
         if row.opening == session.opening:
             return ""
         if not self._has_same_sign_in(row):
-            return Ending.SIGN_IN
-        return Ending.STREAM if self._is_sse else Ending.LOST
+            return SessionEnd.SIGN_IN
+        return SessionEnd.STREAM if self._is_sse else SessionEnd.LOST
 
     def _has_same_sign_in(self, row: ServerSession) -> bool:
         same_account = row.connection_id == self.network.connection_id
@@ -171,7 +176,9 @@ class Keeper:
 
     @cached_property
     def _row_id(self) -> str:
-        return ServerSession.id_for(self.conversation.id, *self._server, self.target.transport)
+        return ServerSession.id_for(
+            self.owner.conversation_id, *self._server, self.target.transport
+        )
 
     @property
     def _lock(self) -> asyncio.Lock:
