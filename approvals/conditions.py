@@ -51,6 +51,7 @@ def validate(condition: str) -> None:
 
 class Conditions:
     def __init__(self, conditions: list[str]) -> None:
+        self._conditions = conditions
         self._each = [_compiled(condition) for condition in conditions]
         # One evaluation of a list takes a fifth of the time that its items take one by one.
         self._all = _compiled("[" + ",".join(f"(\n{c}\n)" for c in conditions) + "]")
@@ -61,14 +62,27 @@ class Conditions:
         if isinstance(together, list) and all(type(each) is bool for each in together):
             return together
         apart = (_evaluate(compiled, activation) for compiled in self._each)
-        return [each if isinstance(each, bool | Problem) else NOT_A_TRUTH for each in apart]
+        return list(map(_answer, self._conditions, apart))
 
 
 class Problem(str):
     """Unlike a text that a condition came to."""
 
 
-NOT_A_TRUTH = Problem("it came to something other than true or false")
+class MissingArgument(Problem):
+    """The only failure that is ordinary, because a tool's arguments can be optional."""
+
+
+def _answer(condition: str, value: Any) -> Answer:
+    if isinstance(value, bool):
+        return value
+    if not isinstance(value, Problem):
+        return Problem("it came to something other than true or false")
+    # A key that the condition does not name was computed, such as from an argument's value.
+    key = re.fullmatch(r'Key not found in map : "(.*)"', value)
+    if key and re.search(rf"""(\.\s*|\[\s*["']){re.escape(key[1])}(?!\w)""", condition):
+        return MissingArgument(f'the arguments have no "{key[1]}"')
+    return value
 
 
 def _evaluate(compiled: Any, activation: Any) -> Any:
@@ -95,7 +109,7 @@ def _problem(said: str) -> Problem:
         r"^[A-Z_]+: (ERROR: <input>:)?| \[[A-Z_]+\]$| \(in container ''\)", "", said.split("\n")[0]
     )
     line = re.sub(r"^No matching overloads found :", "a value has the wrong type for", line)
-    line = re.sub(r"^Key not found in map :", "the arguments have no", line)
+    line = re.sub(r"^Iteration budget exceeded", "it loops over more than 10,000 items", line)
     return Problem(text.excerpt(line, 200))
 
 

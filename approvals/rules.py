@@ -1,4 +1,4 @@
-"""What the rules say about a call. The strictest match wins, and a rule that fails asks."""
+"""What the rules say about a call. The strictest match wins, and a rule that fails never allows."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 
 from django.dispatch import receiver
 
-from approvals.conditions import Answer, Conditions, Facts
+from approvals.conditions import Answer, Conditions, Facts, MissingArgument
 from approvals.models import Effect, Grant, Rule
 from connectors.actions import asking_turned_on
 from connectors.audit import log
@@ -42,23 +42,27 @@ class Ruleset:
 NO_SAY = Verdict()
 
 
+def effect_of(rule: Rule, answer: Answer) -> str:
+    """What a rule does when its condition is true or has failed."""
+    if answer is True or (rule.then == Effect.DENY and not isinstance(answer, MissingArgument)):
+        return rule.then
+    return Effect.ASK
+
+
 def _strictest(matches: list[tuple[Rule, Answer]]) -> Verdict:
-    for rule, answer in matches:
-        if rule.then == Effect.DENY and answer is True:
-            return Verdict(Effect.DENY, _says(rule, answer))
-    if forcing := [
-        (r, answer) for r, answer in matches if r.then == Effect.ASK or answer is not True
-    ]:
+    for match in matches:
+        if effect_of(*match) == Effect.DENY:
+            return Verdict(Effect.DENY, _says(*match))
+    if forcing := [match for match in matches if effect_of(*match) == Effect.ASK]:
         why = "\n".join(_says(*match) for match in forcing[:5])
         return Verdict(Effect.ASK, why, tuple(r for r, _ in forcing if r.then == Effect.ASK))
     return Verdict(Effect.ALLOW, _says(*matches[0]))
 
 
 def _says(rule: Rule, answer: Answer) -> str:
-    if answer is True:
-        said = {"allow": "allows it", "ask": "asks", "deny": "denies it"}[rule.then]
-    else:
-        said = f"asks, because it could not be checked ({answer})"
+    said = {"allow": "allows it", "ask": "asks", "deny": "denies it"}[effect_of(rule, answer)]
+    if answer is not True:
+        said += f", because it could not be checked ({answer})"
     return f"{rule} {said}: {rule.reason}" if rule.reason else f"{rule} {said}."
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from connectors import jsontext, text
+from connectors import extras, jsontext, text
 from connectors.models import Version
 from connectors.signin import METHODS
 from connectors.tools import Tool
@@ -55,6 +55,8 @@ def _settings(version: Version) -> dict[str, str]:
     options = jsontext.pretty(version.signin_options) if version.signin_options else ""
     return {
         "URL": version.url,
+        "Headers": extras.HeadersField.as_lines(version.headers),
+        "Query parameters": extras.QueryField.as_lines(version.query),
         "Document": version.document,
         "Transport": version.get_transport_display(),
         "Method": webhook.get("method", ""),

@@ -154,7 +154,9 @@ def record(version: Version, found: Found) -> None:
         return  # That is about the tester, not the connector.
     if found.listing and not current.tools:
         # A name that the server lacks may be a misspelling of a tool that was meant to be off.
-        missing = sorted(current.presets.keys() - {tool["name"] for tool in found.listing})
+        missing = sorted(
+            current.presets.keys() - {tools.OTHERS} - {t["name"] for t in found.listing}
+        )
         first = tools.merge([], found.listing, choices=current.presets, hold_new=bool(missing))
         why = "the file names it but the server lacks it, so tools that it does not name start off."
         found = replace(found, skipped=found.skipped + [f"{name}: {why}" for name in missing])

@@ -6,7 +6,7 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
-from connectors import signin, text
+from connectors import extras, signin, text, tools
 from connectors.egress.urls import validate_url
 from connectors.models import (
     MAX_TIMEOUT,
@@ -24,7 +24,7 @@ from connectors.webhooks import definition
 Entry = dict[str, Any]
 NOT_FOR = {
     "mcp": [*definition.DEFAULTS, "ask", "document"],
-    "webhook": ["transport", "document"],
+    "webhook": ["transport", "document", "only_named_tools"],
     "openapi": [*definition.DEFAULTS, "ask", "transport"],
 }
 
@@ -65,11 +65,16 @@ class ConnectorEntry(StrictSerializer):
     allow_http = serializers.BooleanField(required=False)
     signin = serializers.DictField(required=False)  # Its method reads the rest.
     tools = serializers.DictField(required=False, child=Switches())
+    only_named_tools = serializers.BooleanField(required=False)
     ask = serializers.BooleanField(required=False)
+    headers = extras.HeadersField()
+    query = extras.QueryField()
 
     def validate_tools(self, switches: dict[str, Any]) -> dict[str, Any]:
-        if any(text.excerpt(name) != name for name in switches):
-            raise ValidationError("A name is too long, or has a character that cannot be stored.")
+        if any(not name or text.excerpt(name) != name for name in switches):
+            raise ValidationError(
+                "A name is empty or too long, or has a character that cannot be stored."
+            )
         return switches
 
     def get_fields(self) -> dict[str, Any]:
@@ -90,7 +95,8 @@ def propose(entry: Entry, connector: Connector) -> tuple[Version, Secrets]:
             dict.fromkeys(misplaced, f"This is not a key of kind {connector.kind}.")
         )
     proposed = connector.propose(
-        **pick(entry, "url", "transport", "timeout", "allow_http", "guide", "document")
+        **pick(entry, "url", "transport", "timeout", "allow_http", "guide", "document"),
+        **pick(entry, "headers", "query"),
     )
     try:
         columns, entered = signin.read(entry.get("signin", {}), current, proposed.url)
@@ -106,6 +112,17 @@ def propose(entry: Entry, connector: Connector) -> tuple[Version, Secrets]:
         )
         proposed = definition.propose(proposed, options, description, ask=entry.get("ask"))
     return proposed, entered
+
+
+def choices(entry: Entry, presets: tools.Choices) -> tools.Choices:
+    """The entry's switches, laid over those that wait for the server's tools to be known."""
+    merged = dict(presets)
+    for name, switches in entry.get("tools", {}).items():
+        earlier = merged.get(name, {})
+        merged[name] = (pick(earlier, "enabled") if "ask" in switches else earlier) | dict(switches)
+    if entry.get("only_named_tools", tools.OTHERS in merged):
+        return merged | {tools.OTHERS: {}}
+    return {name: switches for name, switches in merged.items() if name != tools.OTHERS}
 
 
 def new_connector(entry: Entry) -> Connector:
@@ -132,6 +149,7 @@ def describe(version: Version, reference: Callable[[str], str]) -> Entry:
             **signin.METHODS[version.signin].write(version.signin_options, reference),
         },
     }
+    entry |= {key: getattr(version, key) for key in ("headers", "query") if getattr(version, key)}
     if version.webhook:
         [tool] = version.tools
         off = {} if tool.enabled else {"tools": {tool.name: {"enabled": False}}}
@@ -144,4 +162,14 @@ def describe(version: Version, reference: Callable[[str], str]) -> Entry:
     offered = [tool for tool in version.tools if not tool.gone]
     switches = {tool.name: {"enabled": tool.enabled, "ask": tool.ask} for tool in offered}
     own = {"document": version.document} if version.document else {"transport": version.transport}
-    return entry | own | {"tools": switches or version.presets}
+    return entry | own | ({"tools": switches} if switches else _describe_presets(version.presets))
+
+
+def _describe_presets(presets: tools.Choices) -> Entry:
+    # A file cannot say that a tool need not ask only as long as it is unchanged.
+    switches = {
+        name: pick(preset, "enabled") if "digest" in preset else preset
+        for name, preset in presets.items()
+        if name != tools.OTHERS
+    }
+    return {"tools": switches} | ({"only_named_tools": True} if tools.OTHERS in presets else {})

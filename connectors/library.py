@@ -6,6 +6,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 
 from connectors import entry
+from connectors.egress import urls
 from connectors.importing import creation
 from connectors.models import Connector, LibraryEntry, Version
 
@@ -16,10 +17,15 @@ def publish(version: Version, *, by: Any) -> LibraryEntry:
     """Raises a ValidationError."""
     if version.document and not version.document_url:
         raise ValidationError("Its OpenAPI document is a file. Share that file instead.")
+    if version.signin == "none" and urls.random_parts(version.url):
+        raise ValidationError(
+            "It has no sign-in, and part of its URL looks like a key. Publishing would share that."
+        )
     described = entry.describe(version, lambda key: "")
     # These are for whoever installs it to decide.
     del described["enabled"], described["allow_http"]
-    document = json.dumps({FORMAT: 1, "connector": described}, indent=2)
+    reviewed = {tool.name: tool.digest for tool in version.tools if not (tool.ask or tool.gone)}
+    document = json.dumps({FORMAT: 1, "connector": described, "reviewed": reviewed}, indent=2)
     connector = version.connector
     about = {"name": connector.name, "description": connector.description, "published_by": by}
     return LibraryEntry.objects.get_or_create(
@@ -34,4 +40,8 @@ def install(data: dict[str, Any], *, slug: str | None = None, by: Any) -> Connec
     if not isinstance(given := data.get("connector"), dict):
         raise ValidationError("The Library file has no connector in it.")
     creation.require_free(slug)
-    return creation.create(given | ({"slug": slug} if slug else {}), by=by, note="From the Library")
+    given = given | ({"slug": slug} if slug else {})
+    if given.get("tools") and given.get("kind") != Connector.Kind.WEBHOOK:
+        given["only_named_tools"] = True  # Nobody has reviewed what the server has added since.
+    reviewed = data["reviewed"] if isinstance(data.get("reviewed"), dict) else {}
+    return creation.create(given, by=by, note="From the Library", reviewed=reviewed)

@@ -32,6 +32,9 @@ class Target:
     timeout: float
     webhook: Webhook | None = None
     needs_privacy: bool = False
+    headers: dict[str, str] = field(default_factory=dict, hash=False)
+    query: dict[str, str] = field(default_factory=dict, hash=False)
+    address: str = ""  # See `Endpoint.address`.
 
     @classmethod
     def build(cls, snapshot: Snapshot, endpoint: Endpoint, secrets: Secrets) -> Self:
@@ -58,7 +61,16 @@ class Target:
             policy.blocked_hosts(snapshot, endpoint),
         )
         needs_privacy = method.id != "none" and not endpoint.allow_http
-        return cls(login, endpoint.transport, endpoint.timeout, webhook, needs_privacy)
+        return cls(
+            login,
+            endpoint.transport,
+            endpoint.timeout,
+            webhook,
+            needs_privacy,
+            endpoint.headers,
+            endpoint.query,
+            endpoint.address,
+        )
 
     @property
     def url(self) -> str:
@@ -70,7 +82,13 @@ class Target:
 
     @property
     def secrets(self) -> list[str]:
-        return [*self.login.secrets.values(), *([self.webhook.secret] if self.webhook else [])]
+        """To mask."""
+        login = self.login
+        return [
+            *login.method.to_mask(login.options, login.secrets),
+            *([self.webhook.secret] if self.webhook else []),
+            *(urls.random_parts(self.url) if login.method.id == "none" else []),
+        ]
 
     def without_address(self, text: str) -> str:
         """Error pages quote the URL. Agents never get it, and its path can be a secret."""

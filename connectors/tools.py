@@ -13,6 +13,9 @@ from connectors import jsontext
 from connectors.schemas import Schema
 
 MAX_NAME_LENGTH = 64  # What model APIs accept.
+# Switches by tool name, as a file gives them. `digest` limits `ask: False` to one definition.
+Choices = dict[str, dict[str, Any]]
+OTHERS = ""  # No tool has this name. In `Choices` it says that those not named start off.
 REVIEWED = (
     "name",
     "title",
@@ -105,7 +108,7 @@ def merge(
     known: list[Tool],
     listing: list[dict[str, Any]] | None,
     *,
-    choices: dict[str, dict[str, bool]] | None = None,
+    choices: Choices | None = None,
     hold_new: bool = False,
     accepted: Container[str] = (),
 ) -> list[Tool]:
@@ -116,6 +119,7 @@ def merge(
     definition, unless the digest of the new one is `accepted`.
     """
     choices = choices or {}
+    hold_new |= OTHERS in choices
     offered = {definition["name"]: definition for definition in listing or []}
     tools: list[Tool] = []
     for tool in known:
@@ -141,8 +145,9 @@ def merge(
     return tools
 
 
-def _switched(tool: Tool, choices: dict[str, dict[str, bool]]) -> Tool:
+def _switched(tool: Tool, choices: Choices) -> Tool:
     choice = choices.get(tool.name, {})
-    return replace(
-        tool, enabled=choice.get("enabled", tool.enabled), ask=choice.get("ask", tool.ask)
-    )
+    ask = choice.get("ask", tool.ask)
+    if "digest" in choice and choice["digest"] != tool.digest:
+        ask = ask or not tool.read_only
+    return replace(tool, enabled=choice.get("enabled", tool.enabled), ask=ask)

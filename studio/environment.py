@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from urllib.parse import parse_qsl, urlencode
 
 import environ
 from cryptography.fernet import Fernet
@@ -33,12 +34,27 @@ def choice(name: str, default: str, *others: str) -> str:
     return written
 
 
+def verified(redis_url: str) -> str:
+    """Celery's client would check no certificate. Every client reads these options from the URL."""
+    if not redis_url.startswith("rediss://"):
+        return redis_url
+    server, _, query = redis_url.partition("?")
+    options = dict(parse_qsl(query))
+    asked = [options.pop(name, "true").lower() for name in ("ssl_cert_reqs", "ssl_check_hostname")]
+    if not set(asked) <= {"true", "required", "cert_required"}:
+        raise ImproperlyConfigured(
+            "REDIS_URL must not switch off checking the certificate. For a private authority, "
+            "add ssl_ca_certs=FILE."
+        )
+    return f"{server}?{urlencode(options | {'ssl_cert_reqs': 'required'})}"
+
+
 # Where Studio lives
 
 STUDIO_URL: str = (address("STUDIO_URL", "https", "http") or home.remembered_url()).rstrip("/")
 DATABASE_URL = address("DATABASE_URL", "postgres", "postgresql", "sqlite")
 STUDIO_DATABASE_CONNECTIONS = number("STUDIO_DATABASE_CONNECTIONS", 16, least=2)
-REDIS_URL = address("REDIS_URL", "redis", "rediss")
+REDIS_URL = verified(address("REDIS_URL", "redis", "rediss"))
 STUDIO_DEV_UPSTREAMS: set[str] = {
     pair.strip().lower() for pair in env.list("STUDIO_DEV_UPSTREAMS", default=[])
 }

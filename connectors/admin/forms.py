@@ -11,7 +11,7 @@ from django.http import QueryDict
 from django.utils.text import slugify
 from rest_framework.exceptions import ValidationError as EntryError
 
-from connectors import actions, signin, strict, text
+from connectors import actions, extras, signin, strict, text
 from connectors.admin import switches
 from connectors.egress.urls import validate_url
 from connectors.models import (
@@ -53,6 +53,24 @@ def _future_id(posted: QueryDict) -> UUID:
     return uuid4() if Connector.objects.filter(pk=future_id).exists() else future_id
 
 
+class PairsField(forms.CharField):
+    """A dictionary, typed as one line for each entry."""
+
+    def __init__(self, pairs: extras.QueryField, *, label: str, example: str) -> None:
+        widget = forms.Textarea({"rows": 2, "placeholder": example})
+        super().__init__(label=label, required=False, widget=widget)
+        self.pairs = pairs
+
+    def prepare_value(self, value: Any) -> Any:
+        return self.pairs.as_lines(value) if isinstance(value, dict) else value
+
+    def clean(self, value: Any) -> dict[str, str]:
+        try:
+            return self.pairs.from_lines(super().clean(value))
+        except EntryError as error:
+            raise forms.ValidationError(messages_of(error)) from None
+
+
 class EndpointForm(forms.Form):
     """What a test needs. Once valid, it has the `proposed` version and its `secrets`."""
 
@@ -66,6 +84,8 @@ class EndpointForm(forms.Form):
     timeout = forms.IntegerField(
         label="Time limit (seconds)", min_value=1, max_value=MAX_TIMEOUT, initial=default_timeout
     )
+    headers = PairsField(extras.HeadersField(), label="Headers", example="X-Api-Version: 2")
+    query = PairsField(extras.QueryField(), label="Query parameters", example="region=eu")
     signin = forms.ChoiceField(
         label="Sign-in", choices=[(method.id, method.label) for method in signin.METHODS.values()]
     )
@@ -97,9 +117,8 @@ class EndpointForm(forms.Form):
             )
         except EntryError as error:
             raise forms.ValidationError({"signin": messages_of(error)}) from None
-        columns |= {
-            name: data[name] for name in data.keys() & {"url", "transport", "timeout", "allow_http"}
-        }
+        typed = {"url", "transport", "timeout", "allow_http", "headers", "query"}
+        columns |= {name: data[name] for name in data.keys() & typed}
         self.proposed = self.connector.propose(**columns)
         if self.proposed.signin_options.get("personal"):
             self.own_keys, entered = entered, {}

@@ -1,20 +1,13 @@
 """The rules for a URL that staff supply."""
 
-import re
-
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from yarl import URL
 
 from connectors import failures
+from connectors.vault.recognising import Secrecy, looks_random, secrecy
 
 MANUAL_PATH = "/docs/mcp"
-SECRET_PARAMETERS = {"accesstoken", "apikey", "clientsecret", "password", "secret", "token"}
-# These also name harmless things, such as project_key=OPS, so the value has to look the part.
-MAYBE_SECRET = re.compile(r"(key|token|secret|auth|sig|signature|pass|password|credential|code)$")
-LIKE_A_KEY = re.compile(r"(?=.*[0-9])[^ ,]{12}|[^ ,]{20}")
-NAMES_A_THING = re.compile(r"(?!.*(api|access|secret|private|auth)).+(key|code)")
-PLAIN_WORD = re.compile(r"[A-Za-z]{0,15}[0-9]{0,4}")
 
 
 def validate_url(text: str) -> None:
@@ -26,7 +19,7 @@ def validate_url(text: str) -> None:
         raise ValidationError("Enter a full address that starts with https:// or http://.")
     if not text.isprintable() or " " in text:
         raise ValidationError("The URL has a space or an invisible character in it.")
-    keys = [name for name, value in url.query.items() if _is_credential(name, value)]
+    keys = [name for name, value in url.query.items() if secrecy(name, value) == Secrecy.CERTAIN]
     if url.user is not None or url.password is not None or keys:
         where = f"in {keys[0]}" if keys else "before the @"
         raise ValidationError(
@@ -35,12 +28,9 @@ def validate_url(text: str) -> None:
         )
 
 
-def _is_credential(name: str, value: str) -> bool:
-    name = re.sub(r"[_-]", "", name.lower())
-    is_words = all(map(PLAIN_WORD.fullmatch, re.split(r"[-_.]", value)))
-    if is_words and NAMES_A_THING.fullmatch(name):
-        return False
-    return name in SECRET_PARAMETERS or bool(MAYBE_SECRET.search(name) and LIKE_A_KEY.match(value))
+def random_parts(text: str) -> list[str]:
+    """Of the path. Without a sign-in, such a part is what lets Studio in."""
+    return list(filter(looks_random, URL(text).parts))
 
 
 def validate_private_url(text: str) -> None:

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils.text import slugify
 from rest_framework.exceptions import ValidationError as EntryError
 
-from connectors import actions, entry, signin, strict, tools
+from connectors import actions, entry, signin, strict, text, tools
 from connectors.entry import Entry
 from connectors.models import Connector
 
@@ -29,8 +29,12 @@ def create(
     note: str,
     listing: list[dict[str, Any]] | None = None,
     takes_secrets: bool = False,
+    reviewed: dict[str, Any] | None = None,
 ) -> Connector:
-    """With an id, and so an External ID, of its own. Raises a ValidationError."""
+    """With an id, and so an External ID, of its own. Raises a ValidationError.
+
+    With `reviewed`, a write goes without asking only if its definition has the digest given there.
+    """
     try:
         data = entry.ConnectorEntry().run_validation(given)
         data["slug"] = _free_slug(data["slug"])
@@ -53,7 +57,11 @@ def create(
     )
     connector.tools_reviewed = False
     connector.save()
-    choices = {name: dict(switches) for name, switches in data.get("tools", {}).items()}
+    choices = entry.choices(data, {})
+    if reviewed is not None and not connector.is_webhook:  # A webhook's tool is in the entry.
+        for name, switches in choices.items():
+            if switches.get("ask") is False:
+                switches["digest"] = text.excerpt(str(reviewed.get(name, "")), 64)
     merged = tools.merge(proposed.tools, listing, choices=choices)
     proposed = proposed.propose(merged, presets={} if merged else choices)
     actions.save_version(proposed, entered or None, by=by, note=note)

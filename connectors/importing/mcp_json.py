@@ -14,16 +14,15 @@ from connectors.importing import creation
 from connectors.importing.creation import Imported
 from connectors.models import Connector
 from connectors.signin.headers import RESERVED
+from connectors.vault.recognising import Secrecy, secrecy
 
 MOST_SERVERS = 500
 URL_KEYS = ("url", "serverUrl", "httpUrl")
 TRANSPORTS = {"http": "http", "streamablehttp": "http", "remote": "http", "sse": "sse"}
 # What the client fills in from its environment or asks for, or what someone meant to replace.
 PLACEHOLDER = re.compile(r"\$\{[^}]*\}|\{env:[^}]*\}|(^|\s)\$[A-Z_]+$|<[\w -]+>|\bYOUR[_-][A-Z]")
-SECRET_NAME = re.compile(
-    r"^.$|key|token|secret|auth|sig|pass|credential|code|config", re.IGNORECASE
-)
-LIKE_A_KEY = re.compile(r"^(?=.*[0-9A-Z])[^ ,]{16}")
+INCLUDING = ("includeTools", "tools", "enabledTools", "allowedTools")
+EXCLUDING = ("excludeTools", "disabledTools")
 
 
 def servers_in(data: dict[str, Any]) -> list[tuple[str, Any]] | None:
@@ -83,21 +82,40 @@ def _entry(name: str, server: Any) -> Entry:
         raise ValidationError(f"Its type is {text.excerpt(kind, 20)}. Studio speaks http and sse.")
     url = _url(written)
     is_sse = url.path.rstrip("/").endswith("/sse") and "httpUrl" not in server
-    url, signin = _signin(url, server)
     return {
         "slug": creation.slug_from(name),
         "name": name or "Unnamed",
-        "url": str(url),
         "transport": TRANSPORTS.get(kind) or ("sse" if is_sse else "http"),
         "enabled": server.get("disabled") is not True and server.get("enabled") is not False,
-        "signin": signin,
-        "tools": {
-            tool: {"enabled": False}
-            for key in ("disabledTools", "excludeTools")
-            if isinstance(server.get(key), list)
-            for tool in map(str, server[key])
-        },
+        **_address(url, server),
+        **_switches(server),
     }
+
+
+def _switches(server: dict[str, Any]) -> Entry:
+    """A tool is on only if every list of tools to include has it, and no list to exclude."""
+    included: set[str] | None = None
+    excluded = {name for key in EXCLUDING for name in _names(server, key) or ()}
+    for key in INCLUDING:
+        if key == "tools" and isinstance(given := server.get(key), dict):
+            excluded |= {name for name, is_on in given.items() if is_on is False}
+        elif (names := _names(server, key)) is not None and "*" not in names:
+            included = names if included is None else included & names
+    switches = {name: {"enabled": True} for name in sorted(included or ())}
+    switches |= {name: {"enabled": False} for name in sorted(excluded - {"*"})}
+    if "*" in excluded:
+        return {"only_named_tools": True}
+    return {"tools": switches, "only_named_tools": included is not None}
+
+
+def _names(server: dict[str, Any], key: str) -> set[str] | None:
+    given = server.get(key)
+    if given is None:
+        return None
+    listed = given.split(",") if isinstance(given, str) else given
+    if not (isinstance(listed, list) and all(isinstance(name, str) for name in listed)):
+        raise ValidationError(f"Its {key} is not a list of names.")
+    return {name.partition("(")[0].strip() for name in listed} - {""}  # Gemini allows name(…).
 
 
 def _url(written: str) -> URL:
@@ -110,53 +128,68 @@ def _url(written: str) -> URL:
         raise ValidationError("Its URL is not valid.") from None
 
 
-def _signin(url: URL, server: dict[str, Any]) -> tuple[URL, Entry]:
-    """Returns the URL without its secrets."""
+def _address(url: URL, server: dict[str, Any]) -> Entry:
+    """The URL, the settings that go with it, and the sign-in for whatever may be a secret."""
     given = server.get("headers") or {}
     if not isinstance(given, dict):
         raise ValidationError("Its headers are not an object.")
-    headers = {k.strip(): v for k, v in given.items() if k.strip().lower() not in RESERVED}
+    headers = {k.strip(): _text(v) for k, v in given.items() if k.strip().lower() not in RESERVED}
     if url.user or url.password:
         pair = base64.b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode()
         headers.setdefault("Authorization", f"Basic {pair}")
         url = url.with_user(None)
+    secret_headers = {name: value for name, value in headers.items() if _is_secret(name, value)}
+    secret_query = {name: value for name, value in url.query.items() if _is_secret(name, value)}
+    if any(len(url.query.getall(name)) > 1 for name in secret_query):
+        raise ValidationError("Its URL has a key twice. Remove one.")
+    # One that is repeated has no place but the URL.
+    repeated = [(k, v) for k, v in url.query.items() if len(url.query.getall(k)) > 1]
+    moved = url.query.keys() - secret_query.keys() - dict(repeated).keys()
+    return {
+        "url": str(url.with_query(repeated)),
+        "headers": {name: value for name, value in headers.items() if name not in secret_headers},
+        "query": {name: url.query[name] for name in moved},
+        "signin": _signin(server, secret_headers, secret_query),
+    }
+
+
+def _is_secret(name: str, value: str) -> bool:
+    return bool(PLACEHOLDER.search(value)) or secrecy(name, value) > Secrecy.SETTING
+
+
+def _signin(server: dict[str, Any], headers: dict[str, str], query: dict[str, str]) -> Entry:
     app = server.get("oauth", server.get("auth"))
     has_app = app is True or isinstance(app, dict)
-    has_secret_query = any(
-        SECRET_NAME.search(name) or LIKE_A_KEY.search(value) or PLACEHOLDER.search(value)
-        for name, value in url.query.items()
-    )
-    if has_secret_query + bool(headers) + has_app > 1:
+    if bool(query) + bool(headers) + has_app > 1:
         raise ValidationError(
-            "It has more than one of headers, OAuth and a key in its URL. Keep one."
+            "It has more than one of a key in its headers, a key in its URL and OAuth "
+            f"({text.excerpt(', '.join([*headers, *query]), 100)}). Keep one."
         )
     if headers:
         rows = [{"key": k, "header": k, "value": _secret(v)} for k, v in headers.items()]
-        return url, {"method": "headers", "credentials": rows}
+        return {"method": "headers", "credentials": rows}
+    if query:
+        rows = [{"key": key, "value": _secret(value)} for key, value in query.items()]
+        return {"method": "query", "credentials": rows}
     if has_app:
         app = (
             {k.lower().replace("_", ""): v for k, v in app.items()} if isinstance(app, dict) else {}
         )
         scopes = app.get("scopes") or ""
-        return url, {
+        return {
             "method": "oauth",
             "scopes": " ".join(map(str, scopes)) if isinstance(scopes, list) else scopes,
             "registered": bool(app.get("clientid")),
             "client_id": _secret(app.get("clientid")),
             "client_secret": _secret(app.get("clientsecret")),
         }
-    # Any of them may be a key, whatever it is called.
-    if url.query and len(set(url.query)) == len(url.query) and all(url.query.values()):
-        rows = [{"key": key, "value": _secret(value)} for key, value in url.query.items()]
-        return url.with_query(None), {"method": "query", "credentials": rows}
-    if has_secret_query:
-        raise ValidationError(
-            "Its URL has a key beside an empty or repeated parameter. Remove that."
-        )
-    return url, {"method": "none"}
+    return {"method": "none"}
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else value.strip() if isinstance(value, str) else json.dumps(value)
 
 
 def _secret(value: Any) -> str:
     """Blank, so that it needs a credential, where the file has only a placeholder."""
-    written = "" if value is None else value if isinstance(value, str) else json.dumps(value)
-    return "" if PLACEHOLDER.search(written) else written.strip()
+    return "" if PLACEHOLDER.search(written := _text(value)) else written

@@ -34,7 +34,7 @@ CLIENTS: dict[str, type[Client]] = {"http": StreamableClient, "sse": SseClient}
 STATELESS_SECONDS = 300  # After this, a server is asked again which revision it speaks.
 MOST_REMEMBERED = 10_000
 
-_stateless: dict[tuple[UUID, str], tuple[str, float]] = {}  # Each one's revision, and until when.
+_stateless: dict[str, tuple[str, float]] = {}  # By address: the revision, and until when.
 _remembered: OrderedDict[str, Session] = OrderedDict()  # Spares reading the vault for each call.
 _locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -46,7 +46,6 @@ class Keeper:
         self.target, self.network, self.owner = target, network, owner
         self.note = ""  # For the trace.
         self._is_sse = target.transport == "sse"
-        self._server = (target.login.connector_id, target.url)
         self._session: Session | None = None
         self._ending = ""  # Of a session that ended during this call.
 
@@ -69,7 +68,7 @@ class Keeper:
     async def drop(self) -> None:
         """The server refuses the session, so the next request needs another."""
         session, self._session = self._session, None
-        _stateless.pop(self._server, None)
+        _stateless.pop(self.target.address, None)
         if session and session.opening:
             self._ending = SessionEnd.FORGOTTEN
             _remembered.pop(self._row_id, None)
@@ -90,7 +89,7 @@ class Keeper:
     def _recall(self, row: ServerSession | None) -> Session | None:
         """The row's session, if it can be had without the database."""
         if row is None:
-            revision, until = _stateless.get(self._server, ("", 0))
+            revision, until = _stateless.get(self.target.address, ("", 0))
             return Session(revision) if time.monotonic() < until else None
         session = streams.find(row.pk) if self._is_sse else _remembered.get(row.pk)
         if session and session.opening == row.opening and session.generation == row.generation:
@@ -130,7 +129,7 @@ class Keeper:
         finally:
             if not is_stored:
                 in_background(client.close())
-        _stateless[self._server] = (session.revision, time.monotonic() + STATELESS_SECONDS)
+        _stateless[self.target.address] = (session.revision, time.monotonic() + STATELESS_SECONDS)
         if row:
             await _in_database(partial(stored.forget, row.pk))
         return session
@@ -176,9 +175,7 @@ class Keeper:
 
     @cached_property
     def _row_id(self) -> str:
-        return ServerSession.id_for(
-            self.owner.conversation_id, *self._server, self.target.transport
-        )
+        return ServerSession.id_for(self.owner.conversation_id, self.target.address)
 
     @property
     def _lock(self) -> asyncio.Lock:

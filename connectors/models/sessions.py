@@ -50,10 +50,9 @@ class ServerSession(models.Model):
         return f"Session in conversation {self.conversation_id}"
 
     @staticmethod
-    def id_for(conversation_id: UUID, connector_id: UUID, url: str, transport: str) -> str:
+    def id_for(conversation_id: UUID, address: str) -> str:
         """Not of the version, so that deploying an agent again leaves its sessions alone."""
-        written = f"{conversation_id} {connector_id} {transport} {url}"
-        return hashlib.sha256(written.encode()).hexdigest()
+        return hashlib.sha256(f"{conversation_id} {address}".encode()).hexdigest()
 
     @property
     def secret_name(self) -> str:

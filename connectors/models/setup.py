@@ -110,6 +110,8 @@ class Endpoint(models.Model):
         "signin_options",
         "webhook",
         "document",
+        "headers",
+        "query",
     )
 
     url = models.CharField("URL", max_length=2000)
@@ -120,6 +122,8 @@ class Endpoint(models.Model):
     allow_http = models.BooleanField(default=False)
     signin = models.CharField(max_length=30, default="none")
     signin_options = models.JSONField(default=dict)
+    headers = models.JSONField(default=dict)  # This and the next: see `connectors.extras`.
+    query = models.JSONField(default=dict)
     webhook = models.JSONField(null=True)  # See `webhooks.definition`. Null for the other kinds.
     # For OpenAPI: the document's URL, or the name of a stored `Document`.
     document = models.CharField(max_length=2000, blank=True)
@@ -130,6 +134,12 @@ class Endpoint(models.Model):
     @property
     def document_url(self) -> str:
         return "" if self.document.startswith(STORED) else self.document
+
+    @cached_property
+    def address(self) -> str:
+        """Names all that decides which server answers, apart from the sign-in."""
+        parts = [self.connector_id, self.url, self.transport, self.headers, self.query]
+        return hashlib.sha256(jsontext.canonical(parts).encode()).hexdigest()
 
     def endpoint(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.ENDPOINT_FIELDS}

@@ -42,7 +42,8 @@ def _build(target: Target, operation: dict[str, Any], arguments: dict[str, Any])
     query: list[tuple[str, str]] = []
     headers = {"Accept": "application/json, */*;q=0.8", "User-Agent": "connector-studio"}
     credentials = target.login.options.get("credentials", ())
-    fixed = {"_method", *base.params, *(row["key"] for row in credentials if "header" not in row)}
+    fixed = {"_method", *base.params, *target.query}
+    fixed |= {row["key"] for row in credentials if "header" not in row}
     declared = {each["name"] for each in operation["parameters"] if each["in"] == "query"}
     for parameter in operation["parameters"]:
         name, value = parameter["name"], arguments.get(parameter["argument"])

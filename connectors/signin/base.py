@@ -118,6 +118,10 @@ class Method(ABC):
 
     # Using it
 
+    def to_mask(self, options: Options, values: Secrets) -> list[str]:
+        """Those of its secrets, or of a grant's values, that agents must never see."""
+        return list(values.values())
+
     def renews(self, options: Options) -> bool:
         """Whether it has `obtain`. If not, its grant is the secrets, or a person's own keys."""
         return False

@@ -11,6 +11,7 @@ from connectors.signin.rows import Rows, RowsMethod, value_field
 from connectors.strict import StrictSerializer
 
 DEFAULT_HEADER = "Authorization"
+HEADER_NAME = r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+\Z"
 # Studio sets these itself. Another value would send the request elsewhere or break its framing.
 RESERVED = {
     *("accept", "accept-encoding", "connection", "content-encoding", "content-length"),
@@ -31,7 +32,7 @@ class Row(StrictSerializer):
         },
     )
     header = serializers.RegexField(
-        r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+\Z",
+        HEADER_NAME,
         max_length=100,
         default=DEFAULT_HEADER,
         allow_blank=True,

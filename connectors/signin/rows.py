@@ -9,6 +9,7 @@ from rest_framework import serializers
 
 from connectors.signin.base import Method, Options, Secrets
 from connectors.strict import StrictSerializer
+from connectors.vault.recognising import Secrecy, secrecy
 
 
 def value_field() -> serializers.RegexField:
@@ -58,3 +59,12 @@ class RowsMethod(Method):
 
     def secret_keys(self, options: Options) -> list[str]:
         return [] if self.is_personal(options) else [row["key"] for row in options["credentials"]]
+
+    def to_mask(self, options: Options, values: Secrets) -> list[str]:
+        """A row can hold a mere setting, such as an API's version, which results also contain."""
+        return [
+            values[row["key"]]
+            for row in options["credentials"]
+            if row["key"] in values
+            and any(secrecy(name, values[row["key"]]) > Secrecy.SETTING for name in row.values())
+        ]

@@ -3,11 +3,12 @@
 import asyncio
 import time
 from collections import deque
+from itertools import chain
 from uuid import UUID
 
 import httpx
 
-from connectors import loop
+from connectors import extras, loop
 from connectors.egress.transport import GuardedTransport
 from connectors.failures import Failure
 from connectors.signin import grants
@@ -31,6 +32,7 @@ class SignedTransport(GuardedTransport):
     def __init__(self, target: Target, connection_id: UUID | None) -> None:
         super().__init__(target.url, target.login.rules, needs_privacy=target.needs_privacy)
         self.login, self.connection_id = target.login, connection_id
+        self._extras = target.headers, target.query
         self._fixed_secrets = target.secrets
         self._recent: deque[Grant] = deque(maxlen=4)  # A slow answer can quote an older token.
         self.masker = Masker(self._fixed_secrets)
@@ -55,6 +57,7 @@ class SignedTransport(GuardedTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         held = await self.sign_in()
+        extras.add_to(request, *self._extras)
         response = await self._send(request, held)
         whose = (self.login.connector_id, self.connection_id)
         may_renew = response.status_code == 401 and time.monotonic() >= _renews_after.get(whose, 0)
@@ -84,7 +87,6 @@ class SignedTransport(GuardedTransport):
         assert held.grant
         self._held = held
         self._recent.append(held.grant)
-        self.masker = Masker(
-            [*self._fixed_secrets, *(v for grant in self._recent for v in grant.values.values())]
-        )
+        granted = (login.method.to_mask(login.options, grant.values) for grant in self._recent)
+        self.masker = Masker(chain(self._fixed_secrets, *granted))
         return held

@@ -1,67 +1,125 @@
-"""Hiding a secret that a server echoes."""
+"""Hiding a secret that a server echoes, however its encoder has spelled it."""
 
-import json
+import base64
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from html.entities import html5
 from typing import Any
-from urllib.parse import quote, quote_plus
+from urllib.parse import unquote
 
 from connectors import jsontext
+from connectors.vault import recognising
 
 MASK = "[secret]"
 SHORTEST = 8  # Masking anything shorter would damage ordinary text.
+# Encoders escape what other encoders have escaped: JSON in JSON, a URL in a URL, HTML in JSON.
+BACKSLASH, PERCENT = r"\\{1,8}", "%(?:25){0,3}"
+AMPERSAND = rf"(?:&|{BACKSLASH}u0026)(?:amp;){{0,3}}"
+SHORT_ESCAPES = {"\n": "n", "\r": "r", "\t": "t"}
+BASE64_TWINS = {"+": "-", "/": "_"}  # In its alphabet for URLs.
+WORD_STARTS = r"(?:(?<!\w)|(?<=%[0-9A-Fa-f]{2})|(?<=\\[nrt])|(?<=\\u[0-9A-Fa-f]{4}))"
 
 
 class Masker:
     def __init__(self, secrets: Iterable[str]) -> None:
-        # "Bearer abc…" is also echoed as just its token, and a cookie as just its value.
-        parts = {
-            part
-            for secret in secrets
-            for part in (secret, secret.partition(" ")[2], *re.findall(r"=([^;\s]+)", secret))
-            if len(part) >= SHORTEST
-        }
-        spellings = {
-            spelling
-            for part in parts
-            for spelling in (
-                part,
-                _escaped(part),
-                part.replace("/", "\\/"),
-                quote(part, safe=""),
-                quote_plus(part),
-            )
-        }
-        self._spellings = sorted(spellings, key=len, reverse=True)
-        self._in_json = [_escaped(spelling) for spelling in self._spellings]
+        parts = {part for secret in secrets for part in _parts(secret) if len(part) >= SHORTEST}
+        needles = [needle for part in parts for needle in _needles(part)]
+        self._needles = sorted(needles, key=lambda needle: len(needle.text), reverse=True)
 
     def __repr__(self) -> str:
         return "<Masker>"
 
     def text(self, text: str) -> str:
-        for spelling in self._spellings:
-            text = text.replace(spelling, MASK)
-        return text
+        return _mask(text, self._needles)
 
     def value(self, value: Any, *, keep_names: bool = False) -> Any:
         """A JSON value without the secrets. `keep_names` spares a schema's property names."""
-        if not self._spellings:
+        if not self._needles:
             return value
         written = jsontext.dumps(value)
-        return self._walk(value, keep_names) if any(s in written for s in self._in_json) else value
-
-    def _walk(self, value: Any, keep_names: bool) -> Any:
-        if isinstance(value, dict) and keep_names:
-            return {
-                k: v if k in ("required", "$ref") else self._walk(v, True) for k, v in value.items()
-            }
-        if isinstance(value, dict):
-            return {self.text(key): self._walk(item, False) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._walk(item, keep_names) for item in value]
-        masked = self.text(str(value))
-        return value if masked == str(value) else masked
+        present = [needle for needle in self._needles if needle.anchor in written]
+        return _walk(value, present, keep_names) if present else value
 
 
-def _escaped(text: str) -> str:
-    return json.dumps(text)[1:-1]
+class Needle:
+    """One text to find, in which any character but a letter or a digit may be escaped."""
+
+    def __init__(self, text: str, twins: dict[str, str] | None = None) -> None:
+        self.text, self._twins = text, twins or {}
+        # No encoder changes these, and looking for them is far quicker than the pattern.
+        self.anchor = max(re.split("[^A-Za-z0-9]", text), key=len)
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        written = "".join(
+            letter if letter.isascii() and letter.isalnum() else self._any_spelling(letter)
+            for letter in self.text
+        )
+        # A PIN or a plain word also turns up inside longer numbers and names, by chance.
+        is_plain = re.fullmatch("[0-9]{,12}|[A-Za-z][a-z]{,11}", self.text)
+        return re.compile(rf"{WORD_STARTS}{written}(?!\w)" if is_plain else written)
+
+    def _any_spelling(self, letter: str) -> str:
+        same = {letter, self._twins.get(letter, letter)} | ({"+"} if letter == " " else set())
+        return f"(?:{'|'.join(spelling for each in sorted(same) for spelling in _spellings(each))})"
+
+
+def _spellings(letter: str) -> list[str]:
+    """As patterns, the escapes before the letter itself, because they can start with it."""
+    code, utf8 = ord(letter), letter.encode(errors="surrogatepass")
+    utf16 = letter.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
+    names = [name for name, meant in html5.items() if meant == letter and name.endswith(";")]
+    entities = "|".join([f"#0*{code};", f"(?i:#x0*{code:x};)", *names])
+    return [
+        "".join(f"{BACKSLASH}(?i:u{unit})" for unit in utf16),
+        f"{BACKSLASH}(?i:x{code:02x})",
+        "".join(f"{PERCENT}(?i:{byte:02x})" for byte in utf8),
+        f"{AMPERSAND}(?:{entities})",
+        BACKSLASH + re.escape(SHORT_ESCAPES.get(letter, letter)),
+        re.escape(letter),
+    ]
+
+
+def _parts(secret: str) -> Iterator[str]:
+    """A header's value is also echoed in pieces: the token, a cookie, the password in Basic."""
+    scheme, _, token = secret.partition(" ")
+    for part in (secret, token, *re.findall(r'="?([^;\s",]+)', secret)):
+        yield from (part, unquote(part))
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            user, _, password = base64.b64decode(token).decode().partition(":")
+            yield password
+            if recognising.looks_random(user) or len(password) <= 1:  # The key is in its place.
+                yield user
+
+
+def _needles(part: str) -> Iterator[Needle]:
+    data = part.encode(errors="surrogatepass")
+    yield from (Needle(part), Needle(data.hex()), Needle(data.hex().upper()))
+    # Inside longer base64 it can start at three places, and its neighbours blur both its ends.
+    for before, blurred in ((0, 0), (1, 2), (2, 3)):
+        encoded = base64.b64encode(bytes(before) + data).decode()
+        yield Needle(encoded[blurred : (before + len(data)) * 4 // 3], BASE64_TWINS)
+
+
+def _mask(text: str, needles: list[Needle]) -> str:
+    for needle in needles:
+        if needle.anchor in text:
+            text = needle.pattern.sub(MASK, text)
+    return text
+
+
+def _walk(value: Any, needles: list[Needle], keep_names: bool) -> Any:
+    if isinstance(value, dict) and keep_names:
+        return {
+            key: item if key in ("required", "$ref") else _walk(item, needles, True)
+            for key, item in value.items()
+        }
+    if isinstance(value, dict):
+        return {_mask(key, needles): _walk(item, needles, False) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_walk(item, needles, keep_names) for item in value]
+    masked = _mask(str(value), needles)
+    return value if masked == str(value) else masked

@@ -51,6 +51,8 @@ def judge(
     call.likeness = digest(key.agent_id, call.person_id, name, arguments)[:32]
     if idempotency_key:
         call.idempotency = digest(key.agent_id, key.person_id, idempotency_key)
+        if call.person_id != key.person_id:  # The key has named a person.
+            call.idempotency = digest(call.idempotency, call.person_id)
         call.fingerprint = digest(name, arguments, call.run_id)
     try:
         toolset = caller.toolset

@@ -35,8 +35,9 @@ def attach(snapshot: Snapshot, wanted: list[tuple[SessionOwner, Version]]) -> No
     by_id: dict[str, list[tuple[SessionOwner, Version]]] = defaultdict(list)
     for owner, version in wanted:
         if _may_have_session(snapshot, version):
-            address = (version.connector_id, version.url, version.transport)
-            by_id[ServerSession.id_for(owner.conversation_id, *address)].append((owner, version))
+            by_id[ServerSession.id_for(owner.conversation_id, version.address)].append(
+                (owner, version)
+            )
     if not by_id:
         return
     expiry = stored.expiry()

@@ -1,7 +1,9 @@
 """Trying a rule on past calls before it is saved."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
+from approvals import rules
 from approvals.conditions import Answer, Conditions
 from approvals.models import Rule
 from connectors import revision
@@ -15,8 +17,8 @@ MOST_SEARCHED, MOST_TRIED, MOST_SHOWN = 50_000, 1000, 20
 class Trial:
     tried: int = 0
     matched: int = 0
-    failed: int = 0
-    examples: list[tuple[Call, Answer]] = field(default_factory=list)
+    failed: Counter[str] = field(default_factory=Counter)  # By what the rule then does.
+    examples: list[tuple[Call, Answer, str]] = field(default_factory=list)
 
 
 def try_out(rule: Rule) -> Trial:
@@ -30,7 +32,9 @@ def try_out(rule: Rule) -> Trial:
         [answer] = condition.answers(ruling.facts(snapshot, call.agent, call))
         trial.tried += 1
         trial.matched += answer is True
-        trial.failed += isinstance(answer, str)
+        effect = rules.effect_of(rule, answer)
+        if isinstance(answer, str):
+            trial.failed[effect] += 1
         if answer and len(trial.examples) < MOST_SHOWN:
-            trial.examples.append((call, answer))
+            trial.examples.append((call, answer, effect))
     return trial

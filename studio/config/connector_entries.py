@@ -48,9 +48,7 @@ def apply(entry: Entry, asked: Version, found: Found, report: Report, *, by: Any
     updated = update(connector, entry, "name", "description", "enabled")
 
     named = entry.get("tools", {})
-    choices = proposed.presets | {
-        n: proposed.presets.get(n, {}) | dict(s) for n, s in named.items()
-    }
+    choices = entries.choices(entry, proposed.presets)
     changed = tools.changed(proposed.tools, found.listing)
     # Whoever gives a new address or document means its tools. Otherwise a change needs a review.
     has_moved = (was := connector.current) and (was.url, was.document) != (

@@ -13,6 +13,10 @@ from connectors.strict import Place
 
 MAX_VALUES = 500_000  # Aliases can make a small file stand for billions.
 MAX_DEPTH = 32
+LISTS = {
+    *("agents", "approvers", "connectors", "credentials", "groups", "parameters", "people"),
+    *("plans", "rules", "user_groups", "users"),
+}
 REFERENCE = re.compile(r"\$\$\{|\$\{(\w*)(\}?)")
 
 
@@ -79,10 +83,10 @@ class Document:
             if key.value in own:
                 self._problems.append((here, "This key appears twice."))
             own[key.value] = self._plain(value, here)
-        # A key with nothing after it says as little as one left out. A tool's name is the
-        # exception: naming it is what switches it on.
-        empty: Any = {} if place[-1:] == ("tools",) else None
-        pairs = ((key, empty if value is None else value) for key, value in (merged | own).items())
+        pairs = (
+            (key, _meaning_of_nothing((*place, key)) if value is None else value)
+            for key, value in (merged | own).items()
+        )
         return {key: value for key, value in pairs if value is not None}
 
     def _expand(self, match: re.Match[str], place: Place) -> str:
@@ -96,6 +100,21 @@ class Document:
             return value
         self._problems.append((place, problem))
         return ""
+
+
+def _meaning_of_nothing(place: Place) -> Any:
+    """Of a key with nothing after it. None says as little as leaving the key out."""
+    match place:
+        case [*_, "tools", _]:  # Naming a tool is what switches it on.
+            return {}
+        case ["connectors", _, "headers" | "query"]:
+            return {}
+        case ["connectors", _, "headers" | "query", _]:
+            return ""
+        case ["agents", _, "connectors", _, "tools"]:
+            return []
+    # Its last item may just have been commented out, which must take that item away.
+    return [] if place[-1] in LISTS else None
 
 
 def read(content: bytes) -> Document:

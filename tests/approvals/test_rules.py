@@ -50,18 +50,36 @@ def test_the_strictest_match_wins_in_any_order(world):
     check()
 
 
-@pytest.mark.parametrize("then", ["allow", "deny"])
-def test_a_rule_that_fails_asks_and_never_allows(world, then):
-    world.rules({"tool": "read", "when": f"{LARGE} || args.to.endsWith('@us.test')", "then": then})
-    for arguments in (
-        {"to": "x"},
-        {"to": "x", "amount": "9"},
-        {"to": "x", "amount": None},
-        {"to": "a@us.test\0@them.test", "amount": 1},
-        {"to": "\ud800", "amount": 1},
-    ):
-        assert world.status("read", arguments) == "waiting", arguments
-    assert "could not be checked" in world.decider.get("approvals").json()["results"][0]["why"]
+@pytest.mark.parametrize("then", ["allow", "ask", "deny"])
+@pytest.mark.parametrize(
+    ("when", "arguments", "is_missing"),
+    [
+        (LARGE, {}, True),
+        ("args['a b'].c", {"a b": {}}, True),
+        ("args.to.exists(each, each.name == 'x')", {"to": [{}]}, True),
+        (LARGE, {"amount": "9"}, False),
+        (LARGE, {"amount": None}, False),
+        ("args.to.endsWith('@us.test')", {"to": "a@us.test\0@them.test"}, False),
+        ("args.to.endsWith('@us.test')", {"to": "\ud800"}, False),
+        ("args.force || args.to.exists(each, each == 1)", {"to": [0] * 10_001}, False),
+        ("args.to[3] == 1", {"to": []}, False),
+        ("{'prod': true}[args.to]", {"to": "PROD"}, False),
+        ("args.to", {"to": "yes"}, False),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_rule_that_fails_asks_or_denies_and_never_allows(
+    world, then, when, arguments, is_missing
+):
+    world.rules({"tool": "read", "when": when, "then": then})
+    call = world.call("read", arguments).json()
+    if then == "deny" and not is_missing:
+        assert call["error"]["code"] == "denied_by_rule"
+        assert "denies it, because it could not be checked" in call["error"]["message"]
+    else:
+        [approval] = world.decider.get("approvals").json()["results"]
+        assert "asks, because it could not be checked" in approval["why"]
+    assert world.server.calls == []
 
 
 def test_odd_values_elsewhere_do_not_turn_a_denial_into_a_question(world):

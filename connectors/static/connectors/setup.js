@@ -64,6 +64,7 @@ form.addEventListener("keydown", (event) => {
 });
 form.addEventListener("htmx:afterRequest", () => {
   update();
+  form.querySelector("details:has(.problem:not(:empty))")?.setAttribute("open", "");
   form.querySelector(".field:has(.problem:not(:empty))")?.scrollIntoView({ block: "center" });
 });
 update();

@@ -5,6 +5,7 @@ const available = document.getElementById("available");
 const limits = JSON.parse(document.getElementById("limits").textContent);
 const plan = document.getElementById("id_plan");
 
+const box = (item) => item.querySelector("[name=connectors]");
 const narrowing = (item) => item.querySelector("input[type=hidden]");
 const ticks = (item) => [...item.querySelectorAll("details input")];
 
@@ -16,17 +17,45 @@ function count() {
   counter.className = `badge ${total > limit ? "bad" : "plain"}`;
 }
 
+function place(item) {
+  box(item).checked ? attached.append(item) : available.prepend(item);
+}
+
+function narrow(item, { only, total }) {
+  narrowing(item).value = only ?? "";
+  narrowing(item).disabled = only === null; // All, and later ones too.
+  item.dataset.count = total;
+  item.querySelector("summary span")?.replaceChildren(total);
+}
+
+// After Back, a browser would refill the ticks by their position, and the items have moved since.
+// So its refilling is off, and the changes are kept by connector in the history entry.
+function remember(item) {
+  const only = narrowing(item).disabled ? null : narrowing(item).value;
+  const change = { isAttached: box(item).checked, only, total: item.dataset.count };
+  history.replaceState({ ...history.state, [box(item).value]: change }, "");
+}
+
+function restore() {
+  for (const item of document.querySelectorAll(".item")) {
+    const change = history.state?.[box(item).value];
+    if (!change) continue;
+    box(item).checked = change.isAttached;
+    place(item);
+    narrow(item, change);
+  }
+}
+
 document.addEventListener("change", ({ target }) => {
   const item = target.closest(".item");
   if (target.name === "connectors") {
-    target.checked ? attached.append(item) : available.prepend(item);
+    place(item);
     target.focus();
   } else if (item) {
-    const ticked = ticks(item).filter((tick) => tick.checked);
-    narrowing(item).value = ticked.map((tick) => tick.value).join(" ");
-    narrowing(item).disabled = ticked.length === ticks(item).length; // All, and later ones too.
-    item.dataset.count = item.querySelector("summary span").textContent = ticked.length;
+    const keys = ticks(item).filter((tick) => tick.checked).map((tick) => tick.value);
+    narrow(item, { only: keys.length === ticks(item).length ? null : keys.join(" "), total: keys.length });
   }
+  if (item) remember(item);
   count();
 });
 
@@ -45,4 +74,6 @@ finder.addEventListener("input", () => {
 // Enter would submit the form with its first button, which deploys.
 finder.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
 
+if (performance.getEntriesByType("navigation")[0].type === "back_forward") restore();
+else history.replaceState(null, "");
 count();
