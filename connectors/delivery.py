@@ -1,14 +1,13 @@
 """Sending a call that is one plain request, to a webhook or an API. Never twice."""
 
-import asyncio
 from contextlib import aclosing
 
 import httpx
 from django.conf import settings
 from opentelemetry import propagate
 
-from connectors import failures, results, text
-from connectors.egress import bodies
+from connectors import failures, loop, results, text
+from connectors.egress import bodies, budget
 from connectors.failures import Failure
 from connectors.invocation import Invocation, Outcome
 from connectors.openapi import requests as api_requests
@@ -22,7 +21,7 @@ async def deliver(target: Target, invocation: Invocation) -> Outcome:
     sent = False
     try:
         async with (
-            asyncio.timeout(target.timeout),
+            budget.time_limit(target.timeout),
             pool.borrow(target, invocation.connection_id) as transport,
         ):
             await transport.sign_in()
@@ -33,11 +32,12 @@ async def deliver(target: Target, invocation: Invocation) -> Outcome:
             propagate.inject(request.headers)  # The call's span, if traces are on.
             sent = True
             async with aclosing(await transport.handle_async_request(request)) as response:
-                return _outcome(target, transport.masker, response, await bodies.read(response))
+                body = await bodies.read(response)
     except TimeoutError:
         return Outcome(failure=failures.timeout(target.timeout, unanswered=sent))
     except Failure as failure:
         return Outcome(failure=failure)
+    return await loop.sized(len(body), _outcome, target, transport.masker, response, body)
 
 
 def _outcome(target: Target, masker: Masker, response: httpx.Response, body: bytearray) -> Outcome:

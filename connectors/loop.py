@@ -13,11 +13,13 @@ from django.db import close_old_connections
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
+LARGE = 2**16
 _starting = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
 _unfinished: dict[futures.Future[Any], bool] = {}  # Whether each must finish.
 _database_threads = futures.ThreadPoolExecutor(4, "database")
 _slow_threads = futures.ThreadPoolExecutor(4, "slow")
+_bulky_thread = futures.ThreadPoolExecutor(1, "bulky")
 _heavy_threads = futures.ThreadPoolExecutor(8, "heavy")  # Some may be waiting for S3.
 
 
@@ -42,10 +44,13 @@ def drain() -> None:
         future.cancel()
 
 
-async def in_thread(work: Callable[..., T], *arguments: Any, slow: bool = False) -> T:
+async def in_thread(
+    work: Callable[..., T], *arguments: Any, slow: bool = False, size: int = 0
+) -> T:
     """Do database work from any event loop, and give the connection back afterwards.
 
     `slow` work may wait for the network or a large file, and is kept from delaying the rest.
+    Work on a large `size` in bytes is done one at a time, which leaves the rest their turns.
     """
 
     def job() -> T:
@@ -54,9 +59,8 @@ async def in_thread(work: Callable[..., T], *arguments: Any, slow: bool = False)
         finally:
             close_old_connections()
 
-    return await asyncio.get_running_loop().run_in_executor(
-        _slow_threads if slow else _database_threads, job
-    )
+    threads = _slow_threads if slow else _bulky_thread if size > LARGE else _database_threads
+    return await asyncio.get_running_loop().run_in_executor(threads, job)
 
 
 def _running_loop() -> asyncio.AbstractEventLoop:
@@ -76,7 +80,7 @@ def _finished(future: futures.Future[Any]) -> None:
 
 async def sized(size: int, work: Callable[..., T], *arguments: Any) -> T:
     """Do work that grows with `size` bytes. If it is large, other calls go on meanwhile."""
-    if size < 2**16:
+    if size <= LARGE:
         return work(*arguments)
     return await heavy(work, *arguments)
 

@@ -1,61 +1,84 @@
-"""Checking arguments against a tool's input schema."""
+"""Checking arguments against a tool's input schema.
 
+A server's schema can take for ever on a few bytes, through a pattern that backtracks or references
+that multiply, and no thread can be stopped. So only a check that is certain to be quick is made in
+this process. Any other goes to a child process, which ends itself when its time is up.
+"""
+
+import atexit
 import json
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
-import jsonschema
-import regex
-from jsonschema.exceptions import best_match
-from jsonschema.protocols import Validator
-from referencing import Registry
-from referencing.exceptions import Unresolvable
+from connectors import checker, jsontext, text
 
-from connectors import bounded, jsontext, text
+SECONDS, SECONDS_A_MEGABYTE = 0.5, 1
+# Without these, the work is at most the size of the schema times that of the arguments.
+MAY_BE_SLOW = re.compile(r'"(\$ref|\$\w+Ref|pattern|patternProperties|unevaluated\w+)":')
+QUICK_WORK = 5_000_000
+TOO_SLOW = "They take too long to check against the tool's schema."
 
-SECONDS, SECONDS_A_MEGABYTE = 0.5, 4
-# For a schema that names no draft. Many servers write an older one without saying so.
-DRAFTS: list[Any] = [
-    jsonschema.Draft202012Validator,
-    jsonschema.Draft7Validator,
-    jsonschema.Draft4Validator,
-]
+_idle: list["subprocess.Popen[str]"] = []
 
 
 class Schema:
     def __init__(self, schema: dict[str, Any]) -> None:
         self.text = jsontext.dumps(schema)
-        # The validator cannot mix floats with the Decimals that keep numbers exact.
-        plain = json.loads(self.text)
-        drafts = DRAFTS
-        if isinstance(plain.get("$schema"), str):
-            drafts = [jsonschema.validators.validator_for(plain, default=DRAFTS[0])]
-        self._validator: Validator | None = None
-        for draft in drafts:
-            if draft(draft.META_SCHEMA).is_valid(plain):
-                # With an empty registry, a remote $ref is never fetched.
-                self._validator = bounded.draft(draft)(plain, registry=Registry())
-                break
+        self._may_be_slow = bool(MAY_BE_SLOW.search(self.text))
 
-    @property
+    @cached_property
     def is_valid(self) -> bool:
-        return self._validator is not None
+        return checker.with_draft(self.text) is not None
 
     def objection(self, arguments_json: str) -> str | None:
         """Why the arguments do not fit. What cannot be checked here is left to the server."""
-        if self._validator is None:
-            return None
-        try:
-            with bounded.within(SECONDS + SECONDS_A_MEGABYTE * len(arguments_json) / 2**20):
-                errors = self._validator.iter_errors(json.loads(arguments_json))
-                error = best_match(error for _, error in zip(range(20), errors, strict=False))
-        except TimeoutError:
-            return "They take too long to check against the tool's schema."
-        except (Unresolvable, regex.error, RecursionError, ArithmeticError):
-            return None
-        if error is None:
-            return None
-        place = ".".join(map(str, error.absolute_path))
-        message = error.message
-        if len(message) > 300:  # It starts with the value, and ends with the rule that it broke.
-            message = f"{message[:100]}… {message[-180:]}"
-        return text.excerpt(f"{place}: {message}" if place else message)
+        if self._may_be_slow or len(self.text) * len(arguments_json) > QUICK_WORK:
+            found = _ask_child(self.text, arguments_json)
+        else:
+            found = checker.objection(self._validator, arguments_json)
+        return found and text.excerpt(found)
+
+    @cached_property
+    def _validator(self) -> Any:
+        return checker.validator_for(self.text)
+
+
+def _ask_child(schema_json: str, arguments_json: str) -> str | None:
+    child = _idle_child() or _new_child()
+    assert child.stdin and child.stdout
+    seconds = SECONDS + SECONDS_A_MEGABYTE * (len(schema_json) + len(arguments_json)) / 2**20
+    with suppress(BrokenPipeError):
+        print(seconds, schema_json, arguments_json, sep="\n", file=child.stdin, flush=True)
+    if answer := child.stdout.readline():
+        _idle.append(child)
+        return json.loads(answer)
+    child.communicate()
+    return TOO_SLOW
+
+
+def _idle_child() -> "subprocess.Popen[str] | None":
+    with suppress(IndexError):
+        while (child := _idle.pop()).poll() is not None:
+            child.communicate()
+        return child
+    return None
+
+
+def _new_child() -> "subprocess.Popen[str]":
+    return subprocess.Popen(
+        [sys.executable, "-P", checker.__file__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,  # Ctrl+C is for the parent. The child ends when its input does.
+    )
+
+
+@atexit.register
+def _end_children() -> None:
+    while child := _idle_child():
+        child.communicate()

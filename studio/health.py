@@ -5,7 +5,7 @@ from django.http import HttpRequest, JsonResponse
 from kombu.exceptions import OperationalError
 
 from connectors import revision
-from studio.calls import pulse
+from studio.calls import pulse, storage
 from studio.celery import app
 
 
@@ -14,7 +14,10 @@ def alive(request: HttpRequest) -> JsonResponse:
 
 
 def ready(request: HttpRequest) -> JsonResponse:
-    checks = {"database": _database_answers(), "broker": _broker_answers()}
+    checks = {
+        "database": _database_answers() and storage.database_has_room(2**20),
+        "broker": _broker_answers(),
+    }
     checks["worker"] = checks["broker"] and pulse.is_beating()
     return JsonResponse(checks, status=200 if all(checks.values()) else 503)
 

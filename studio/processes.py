@@ -20,6 +20,7 @@ from kombu.exceptions import OperationalError
 from connectors import loop, process
 from studio.calls import announcements, dispatch
 from studio.celery import app
+from studio.scheduler import Scheduler
 
 logger = logging.getLogger(__name__)
 _stopping = threading.Event()
@@ -79,8 +80,7 @@ def worker() -> Iterator[None]:
 
 @contextmanager
 def scheduler() -> Iterator[None]:
-    # Celery's default scheduler keeps a file in the current folder. Ours need no memory.
-    service = beat.Service(app, max_interval=1, scheduler_cls=beat.Scheduler)
+    service = beat.Service(app, max_interval=1, scheduler_cls=Scheduler)
     _essential_thread("scheduler", service.start)
     with suppress(OperationalError):  # Its own first sweep is two seconds away.
         app.send_task("studio.calls.tasks.sweep")

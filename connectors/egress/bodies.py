@@ -8,6 +8,7 @@ from django.conf import settings
 from httpx_sse import EventSource, ServerSentEvent
 
 from connectors import failures
+from connectors.egress import budget
 from connectors.failures import Failure
 
 ACCEPTED_ENCODINGS = "gzip, deflate"
@@ -18,7 +19,8 @@ async def read(response: httpx.Response) -> bytearray:
     async with aclosing(_chunks(response)) as chunks:
         async for chunk in chunks:
             body += chunk
-            _check_size(len(body))
+            await _make_room(response, len(body), len(chunk))
+    await budget.take(budget.parsed, len(body))
     return body
 
 
@@ -35,15 +37,18 @@ async def events(response: httpx.Response) -> AsyncGenerator[ServerSentEvent]:
         nonlocal size
         async for chunk in _chunks(response):
             size += len(chunk)
-            _check_size(size)
+            await _make_room(response, size, len(chunk))
             yield chunk
 
     # An event stream is UTF-8 whatever its header says, and may start with a byte order mark.
     headers = {"Content-Type": "text/event-stream; charset=utf-8-sig"}
     source = EventSource(httpx.Response(200, headers=headers, content=counted()))
     async for event in source.aiter_sse():
+        await budget.take(budget.parsed, len(event.data))
         size = 0
         yield event
+        del event
+        budget.give_back()  # Its reader wants another, so it has finished with that one.
 
 
 async def _chunks(response: httpx.Response) -> AsyncGenerator[bytes]:
@@ -61,6 +66,10 @@ async def _chunks(response: httpx.Response) -> AsyncGenerator[bytes]:
         raise failures.connection_broke(response.request.url.host) from None
 
 
-def _check_size(size: int) -> None:
-    if size > settings.STUDIO_MAX_RESULT_BYTES:
+async def _make_room(response: httpx.Response, size: int, added: int) -> None:
+    if size > (most := settings.STUDIO_MAX_RESULT_BYTES):
         raise failures.result_too_large()
+    if size - added <= budget.LARGE < size:
+        stated = response.headers.get("content-length", "")
+        is_known = stated.isdecimal() and "content-encoding" not in response.headers
+        await budget.take(budget.arriving, min(int(stated), most) if is_known else most)

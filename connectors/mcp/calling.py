@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import json
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +12,18 @@ import mcp_types
 from mcp.shared.inbound import X_MCP_HEADER_KEY, mcp_param_headers, x_mcp_header_map
 
 from connectors import failures, jsontext, loop, results, text
-from connectors.failures import Failure
+from connectors.egress import budget
+from connectors.failures import Failure, ServerAway
 from connectors.invocation import Invocation, Outcome
-from connectors.mcp.client import Client
+from connectors.mcp.client import Client, as_a_courtesy
 from connectors.mcp.keeper import Keeper
 from connectors.mcp.messages import Answer, Request
 from connectors.signin import pool
 from connectors.target import Target
 from connectors.tools import Tool
+
+# Some servers answer 500, 403 or 401 for a session that they do not know.
+MAY_MEAN_LOST = ("server_error", "access_refused", "credentials_rejected")
 
 
 async def call_tool(target: Target, invocation: Invocation) -> Outcome:
@@ -27,7 +32,7 @@ async def call_tool(target: Target, invocation: Invocation) -> Outcome:
         keeper = Keeper(target, network, invocation.owner)
         call = ToolCall(keeper, invocation)
         try:
-            async with asyncio.timeout(target.timeout):
+            async with budget.time_limit(target.timeout):
                 answer = await call.make()
         except TimeoutError:
             outcome = Outcome(
@@ -86,16 +91,28 @@ class ToolCall:
         client = await self.keeper.client()
         await client.network.sign_in()  # Now, while the request is known not to have left.
         had_begun, self.may_have_run = self.may_have_run, True
-        answer = await client.ask(
-            Request("tools/call", params, headers, self.invocation.on_progress)
-        )
-        if answer.is_refusal and await self._proves_it_did_not_run(client, answer):
+        try:
+            answer = await client.ask(
+                Request("tools/call", params, headers, self.invocation.on_progress)
+            )
+        except Failure as failure:
+            if failure.code in MAY_MEAN_LOST and not isinstance(failure, ServerAway):
+                await as_a_courtesy(self._drop_if_only_its_session_fails(client))
+            raise
+        if answer.is_refusal and await self._look_into_refusal(client, answer):
             self.may_have_run = had_begun
             return None
         return answer
 
-    async def _proves_it_did_not_run(self, client: Client, refusal: Answer) -> bool:
-        """Also drops a session that is of no more use, with or without such proof."""
+    async def _drop_if_only_its_session_fails(self, client: Client) -> None:
+        """For the conversation's next call. This one is not sent again, for lack of proof."""
+        if client.session.has_state and not await _takes_requests(client):
+            await self.keeper.try_another_session()
+            if not await _takes_requests(client):  # Or the server was only away for a moment.
+                await self.keeper.drop()
+
+    async def _look_into_refusal(self, client: Client, refusal: Answer) -> bool:
+        """Drop a session that is of no more use. True if the request is proven not to have run."""
         session, in_session = client.session, client.session.has_state
         says_so = refusal.says_session_is_lost(in_session=in_session)
         if refusal.refuses_revision or not (in_session or says_so):
@@ -112,6 +129,12 @@ class ToolCall:
         if not self.session_works:
             await self.keeper.drop()
         return says_so and session.is_forgotten
+
+
+async def _takes_requests(client: Client) -> bool:
+    with suppress(Failure):
+        return not (await client.ask(Request("tools/list"))).is_refusal
+    return False
 
 
 def _state_to_bring_back(answer: Answer) -> str | None:

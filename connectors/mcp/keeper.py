@@ -78,6 +78,14 @@ class Keeper:
             with suppress(Failure):
                 await _in_database(end)
 
+    async def try_another_session(self) -> None:
+        """Raises a `Failure` if the server will not open one."""
+        client = self._client_in(Session())
+        try:
+            await client.open()
+        finally:
+            in_background(client.close())
+
     async def keep_cookies(self) -> None:
         """Before the call's outcome is stored, so that the conversation's next call has them."""
         session = self._session

@@ -65,6 +65,8 @@ async def _all_pages(client: Client) -> list[Any]:
     while True:
         params = {"cursor": cursors[-1]} if cursors else {}
         answer = await client.ask(Request("tools/list", params))
+        if cursors == [""] and answer.result is None:
+            return listed  # This server meant by it that there is no more.
         page = _page(answer, client.network.masker)
         listed += page["tools"]
         size += answer.size

@@ -14,6 +14,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from opentelemetry import propagate
 
 from connectors import jsontext, loop
+from connectors.egress import budget
 from connectors.invocation import Progress
 
 Message = dict[str, Any]
@@ -34,6 +35,7 @@ class Request:
     headers: dict[str, str] = field(default_factory=dict)
     on_progress: Progress | None = None
     id: int = field(default_factory=lambda: next(_ids))
+    share: budget.Share | None = field(default_factory=budget.current.get)
 
     def message(self, revision: str) -> Message:
         meta: dict[str, Any] = {"progressToken": self.id} if self.on_progress else {}

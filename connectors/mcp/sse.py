@@ -6,7 +6,7 @@ from contextlib import aclosing, suppress
 import httpx
 
 from connectors import failures, text
-from connectors.egress import bodies, urls
+from connectors.egress import bodies, budget, urls
 from connectors.failures import Failure
 from connectors.mcp.client import Client
 from connectors.mcp.messages import Answer, Request
@@ -106,23 +106,32 @@ class SseClient(Client):
             ):
                 if not bodies.is_event_stream(response):
                     raise failures.for_status(response.status_code, self.target.advice)
-                await self._hand_out(response)
+                # Its own share, because it outlives the call that opened it.
+                opener = budget.current.get()
+                with budget.using(share := budget.Share(opener and opener.owner)):
+                    await self._hand_out(response, share)
         except Failure as failure:
             ending = failure
         finally:
             self.stream.end(ending)
 
-    async def _hand_out(self, response: httpx.Response) -> None:
+    async def _hand_out(self, response: httpx.Response, share: budget.Share) -> None:
         stream = self.stream
         async with aclosing(bodies.events(response)) as events:
             async for event in events:
                 if event.event == "endpoint":
                     self.session.endpoint = self._own_endpoint(event.data)
                     stream.is_ready.set()
-                elif event.event == "message" and (
-                    answer := await self._receive(event.data, stream.requests)
-                ):
-                    stream.deliver(str(answer.message["id"]), answer)
+                elif event.event == "message":
+                    await self._deliver(event.data, share)
+                del event  # It may be large, and the next may be hours away.
+
+    async def _deliver(self, data: str, share: budget.Share) -> None:
+        if answer := await self._receive(data, self.stream.requests):
+            request = self.stream.requests.get(request_id := str(answer.message["id"]))
+            if request and request.share:
+                share.pass_to(request.share)
+            self.stream.deliver(request_id, answer)
 
     def _own_endpoint(self, endpoint: str) -> httpx.URL:
         with suppress(ValueError, httpx.InvalidURL):

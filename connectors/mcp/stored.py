@@ -48,7 +48,7 @@ def save(new: ServerSession, values: dict[str, str], *, instead_of: str) -> int 
         if row.opening not in (instead_of, new.opening) or row.worker != new.worker:
             return None
         new.generation = row.generation + 1
-        new.worker_until, new.is_unwanted = row.worker_until, row.is_unwanted
+        new.worker_until = row.worker_until
         new.save(force_update=True)
         if not new.worker:  # A stream is of no use to another process.
             store.put(new.secret_name, values, local=True)
@@ -68,7 +68,6 @@ def end(row_id: str, why: SessionEnd, **unchanged: Any) -> Session | None:
             row.opening, row.ended_because = "", why
         if why != SessionEnd.FORGOTTEN:  # In that case its worker is about to open another.
             row.worker = ""
-        row.is_unwanted = False
         row.save()
         return session
 

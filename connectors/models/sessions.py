@@ -29,7 +29,6 @@ class ServerSession(models.Model):
     agent_id = models.BigIntegerField()
     connector = models.ForeignKey(Connector, models.CASCADE, related_name="+")
     expires_at = models.DateTimeField()  # Each call moves this on.
-    is_unwanted = models.BooleanField(default=False)  # It ends as soon as no call needs it.
 
     # How it was opened, which is also how it is kept alive and ended.
     version_id = models.UUIDField()

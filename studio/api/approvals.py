@@ -12,7 +12,7 @@ from approvals.models import Approval, Grant, Status
 from connectors.audit import log
 from connectors.audit.models import Via
 from studio.api.authentication import PersonToken
-from studio.api.base import BaseView
+from studio.api.base import BaseView, SizedPages
 from studio.api.serializers import (
     AllowSerializer,
     ApprovalSerializer,
@@ -33,6 +33,8 @@ class PersonView(BaseView):
 
 
 class Approvals(PersonView):
+    pagination_class, sized_by = SizedPages, ("arguments_json",)
+
     @extend_schema(operation_id="list_approvals", responses=ApprovalSerializer(many=True))
     def get(self, request: Request) -> Response:
         """Your waiting approvals, oldest first."""

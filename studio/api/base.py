@@ -1,10 +1,12 @@
 """What the API's views share."""
 
+from itertools import accumulate
 from typing import Any, cast
 from uuid import UUID
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.db.models.functions import Length
 from django.http.response import HttpResponseBase
 from rest_framework.exceptions import NotFound
 from rest_framework.generics import GenericAPIView
@@ -35,6 +37,23 @@ class Pages(CursorPagination):
 
     def check_position(self, position: str) -> object:
         return UUID(position)
+
+
+class SizedPages(Pages):
+    """A page also ends once its rows' texts, which the view names in `sized_by`, are too long."""
+
+    MOST_CHARACTERS = 4 * 2**20
+
+    def paginate_queryset(self, queryset: Any, request: Any, view: Any = None) -> Any:
+        cursor = self.decode_cursor(request)
+        order, beyond = ("-id", "id__lt") if cursor and cursor.reverse else ("id", "id__gt")
+        ahead = queryset.prefetch_related(None).order_by(order)
+        if cursor and cursor.position:
+            ahead = ahead.filter(**{beyond: cursor.position})
+        lengths = ahead.values_list(*map(Length, view.sized_by))[: self.page_size]
+        totals = accumulate(map(sum, lengths))
+        self.page_size = max(1, sum(total <= self.MOST_CHARACTERS for total in totals))
+        return super().paginate_queryset(queryset, request, view)
 
 
 class BaseView(GenericAPIView):

@@ -12,7 +12,7 @@ from rest_framework.fields import get_error_detail
 from connectors import jsontext, strict
 from connectors.database import is_outage
 from studio.calls import isolation
-from studio.calls.admission import RateLimited
+from studio.calls.rates import RateLimited
 from studio.refusal import Refusal
 
 # Any other refusal is a 400.

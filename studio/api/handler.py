@@ -82,7 +82,7 @@ class ApiHandler(ASGIHandler):
         request = ASGIRequest(scope | {"path": scope["path"].removesuffix("/")}, io.BytesIO(body))
         request.META["CONTENT_LENGTH"] = len(body)  # A chunked request has none.
         request.urlconf = "studio.api.urls"
-        return await loop.in_thread(self.get_response, request)
+        return await loop.in_thread(self.get_response, request, size=len(body))
 
     async def _send(self, response: HttpResponseBase, send: Any) -> None:
         if isinstance(response, Later):

@@ -4,7 +4,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from studio.api.base import AgentView
+from studio.api.base import AgentView, SizedPages
 from studio.api.serializers import NewRunSerializer, RunSerializer, TraceEntrySerializer
 from studio.calls import actions, trace
 
@@ -29,6 +29,8 @@ class RunDetail(AgentView):
 
 
 class Trace(AgentView):
+    pagination_class, sized_by = SizedPages, ("arguments_json", "result_json")
+
     @extend_schema(operation_id="get_trace", responses=TraceEntrySerializer(many=True))
     def get(self, request: Request, id: UUID) -> Response:
         """Every call of the run, refused ones too, oldest first."""

@@ -90,6 +90,7 @@ class Work:
     sessions: bool = False  # The server has one for each conversation.
     brief: bool = False  # The caller opens a session for each call, and closes it.
     waiters: int = 0  # Callers that wait for an approval meanwhile.
+    loaders: int = 0  # Other agents' callers that send 18,000 rows in each call meanwhile.
     rules: int = 0  # Each is about the tool, and has a condition to evaluate.
     downloads: bool = False  # Fetch the whole of a large result too.
     listed: int = 0  # List that many tools instead of calling one.
@@ -138,6 +139,7 @@ async def measure(access: Access, work: Work, seconds: float, begin: Callable[[]
             await client.open()
         step = await _step(access, work, clients[0])
         waiting = await _start_waiting(http, access, work.waiters)
+        waiting += [asyncio.create_task(_keep_loading(http, access)) for _ in range(work.loaders)]
         start = time.perf_counter() + WARM_UP_SECONDS
         asyncio.get_running_loop().call_later(WARM_UP_SECONDS, begin)
         rate = sum(await asyncio.gather(*map(keep_going, clients)))
@@ -191,6 +193,13 @@ async def _step(access: Access, work: Work, first: Client) -> Step:
     if work.listed:
         return search if work.tool == "search_tools" else list_tools
     return allow if work.allowed else call
+
+
+async def _keep_loading(http: aiohttp.ClientSession, access: Access) -> None:
+    client = Client(http, access.mcp_url, access.waiter_keys[0], "REST")
+    batch = [{"id": n, "text": f"Row {n} of a long list", "price": n / 4} for n in range(18_000)]
+    while (await client.call("bench__load", {"text": "a", "batch": batch}))["result"]:
+        pass
 
 
 async def _start_waiting(

@@ -53,6 +53,7 @@ def for_studio(callers: int) -> list[Work]:
         Work("MCP list of 2,000 tools", listed=2000),
         Work("REST list of 2,000 tools", via="REST", listed=2000),
         Work("MCP read, 5,000 callers waiting", callers, waiters=5000),
+        Work("MCP read, beside four calls of 18,000 rows", loaders=4),
         Work("Large: 20 MB of text", tool="big", arguments={"size": 20 * 2**20}),
         *(
             Work(f"Large: {n:,} rows", tool="table", arguments={"rows": n})
@@ -134,7 +135,7 @@ def _set_up(it: Stage, work: Work) -> Access:
         {"slug": f"many-{n}", "url": f"{it.server}/{TOOLS_A_SERVER}/mcp"}
         for n in range(work.listed // TOOLS_A_SERVER)
     ]
-    waiting = [f"waiting-{n}" for n in range(WAITING_AGENTS if work.waiters else 0)]
+    waiting = [f"waiting-{n}" for n in range(WAITING_AGENTS if work.waiters or work.loaders else 0)]
     agent: dict[str, Any] = {
         "connectors": [c["slug"] for c in connectors],
         "rate_limit": 0,

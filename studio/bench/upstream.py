@@ -17,6 +17,12 @@ def _tool(name: str, *, read_only: bool, **numbers: str) -> dict[str, Any]:
     return {"name": name, "inputSchema": schema, "annotations": {"readOnlyHint": read_only}}
 
 
+ROWS = {
+    "type": "array",
+    "items": _tool("", read_only=True, id="integer", price="number")["inputSchema"],
+}
+LOADING = _tool("load", read_only=True)
+LOADING["inputSchema"]["properties"]["batch"] = ROWS
 CACHING = {"ttlMs": 0, "cacheScope": "private"}
 ANSWERS: dict[str, dict[str, Any]] = {
     "server/discover": {
@@ -33,6 +39,7 @@ ANSWERS: dict[str, dict[str, Any]] = {
             _tool("slow", read_only=True, ms="integer"),
             _tool("table", read_only=True, rows="integer"),
             _tool("big", read_only=True, size="integer"),
+            LOADING,
         ],
         **CACHING,
     },

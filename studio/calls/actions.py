@@ -11,7 +11,7 @@ from approvals.models import Approval
 from approvals.models import Status as Decision
 from studio.accounts.models import Person
 from studio.agents.models import Key
-from studio.calls import transitions
+from studio.calls import rates, transitions
 from studio.calls.models import Call, Run, Status
 from studio.refusal import Refusal
 
@@ -19,6 +19,7 @@ CANCELLED = (Status.CANCELLED, "cancelled", "It was cancelled before it was sent
 
 
 def start_run(key: Key, *, username: str = "", label: str = "") -> Run:
+    rates.count_alone(key)
     person = key.person
     if username and (person is None or person.username != username):
         if not key.may_name_person:

@@ -1,9 +1,7 @@
 """Saving judged calls. The limits that count calls are applied here, under the database's locks."""
 
 import copy
-import math
 from collections.abc import Callable
-from datetime import timedelta
 from functools import partial
 from typing import Any, TypeVar
 from uuid import UUID
@@ -16,7 +14,7 @@ from django.utils import timezone
 from approvals import actions as approvals
 from approvals.models import Approval, Requester
 from connectors.database import write_transaction
-from studio.calls import callbacks, conversations, dispatch, endings, gate, rows
+from studio.calls import callbacks, conversations, dispatch, endings, gate, rates, rows
 from studio.calls.grouping import Grouper
 from studio.calls.holds import State
 from studio.calls.joining import AskFirst, Ledger
@@ -24,15 +22,7 @@ from studio.calls.models import AUTOMATIC_RUN_IDLE, Call, Conversation, Meter, R
 from studio.refusal import Refusal
 
 Row = TypeVar("Row", bound=Model)
-MINUTE = timedelta(minutes=1)
 Answer = Call | Refusal | AskFirst
-
-
-class RateLimited(Refusal):
-    def __init__(self, limit: int, retry_after: int) -> None:
-        message = f"This key may make {limit:,} calls a minute. Try again in {retry_after} s."
-        super().__init__("rate_limited", message)
-        self.retry_after = retry_after
 
 
 def admit(judged: list[Call]) -> list[Answer]:
@@ -94,7 +84,7 @@ class _Group:
             )
         try:
             self._count_against_key(call)
-        except RateLimited as refusal:
+        except rates.RateLimited as refusal:
             return refusal
         try:
             self._count_against_run(call)
@@ -131,12 +121,9 @@ class _Group:
         if not (limit := call.agent.rate_limit):
             return
         meter = self.meters[call.key_id]
-        if self.now - meter.minute_began >= MINUTE:
-            meter.minute_began, meter.calls_this_minute = self.now, 0
-        if meter.calls_this_minute >= limit:
-            left = meter.minute_began + MINUTE - self.now
-            raise RateLimited(limit, min(60, math.ceil(left.total_seconds())))
-        meter.calls_this_minute += 1
+        if call.error_code == "rate_limited":  # Nothing else of it was checked.
+            raise rates.RateLimited(limit, meter, self.now)
+        rates.count(meter, limit, self.now)
 
     def _count_against_run(self, call: Call) -> None:
         run = self.runs[call.run_id] if call.run_id else self._automatic_run(call)

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db import DatabaseError, InterfaceError
 
 from connectors.database import ride_out_outage, write_transaction
-from studio.calls import actions, joining, rows
+from studio.calls import actions, announcements, joining, rows
 from studio.calls.grouping import Grouper
 from studio.calls.holds import Hold, State
 from studio.calls.models import Call, Conversation, Uncollected
@@ -20,6 +20,8 @@ async def collect(hold: Hold, call_id: UUID) -> None:
 async def let_go(hold: Hold, call_id: UUID, *, withdraw: bool = False) -> None:
     """The request has ended without the outcome."""
     hold.state = State.OVER
+    if announcements.stopping and not withdraw:
+        return  # As after a crash, its client may have to come back in another session.
     with suppress(DatabaseError, InterfaceError):  # Then the row is as after a crash.
         await _let_go_together((hold.id, call_id, withdraw))
 
@@ -35,11 +37,10 @@ def keep_for_repeat(call: Call) -> None:
 
 def take_over(hold: Hold, call: Call) -> None:
     """For a client that waits for a call by its id. That makes no call joinable that was not."""
-    held = {"held_by": hold.id, "request_digest": hold.request_digest}
+    held = {"held_by": hold.id, "is_first_hold": False, "request_digest": hold.request_digest}
+    new = held | {"conversation_id": call.conversation_id or call.run_id}
     with write_transaction():
-        Uncollected.objects.update_or_create(
-            call=call, defaults=held, create_defaults=held | {"conversation_id": call.pk}
-        )
+        Uncollected.objects.update_or_create(call=call, defaults=held, create_defaults=new)
 
 
 def cancel_request(request_digest: str) -> None:
@@ -73,7 +74,8 @@ def _let_go_all(ended: list[tuple[str, UUID, bool]]) -> list[None]:
                 if row.held_by != hold_id:
                     continue  # A repeat has joined it meanwhile.
                 row.held_by = row.request_digest = ""
-                rows.save([row], "held_by", "request_digest")
+                row.heir_id = row.heir_id if row.is_handed_over else None
+                rows.save([row], "held_by", "request_digest", "heir_id")
             if withdraw:
                 actions.cancel(call_id)
     return [None] * len(ended)

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 from uuid import UUID, uuid5
 
-from django.db.models import Q
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from connectors.database import write_transaction
-from connectors.models import ServerSession
 from studio.calls import rows
 from studio.calls.models import Conversation, Uncollected
 
@@ -22,6 +21,7 @@ class ClientSession:
 
     id: str
     client_name: str
+    opened: UUID | None = None  # Ordered by time together with calls' ids.
 
 
 def id_for(key_id: int, session: ClientSession | None) -> UUID:
@@ -49,19 +49,12 @@ def close(key_id: int, session: ClientSession) -> None:
         for row in uncollected:
             row.heir_id, row.is_handed_over = key_id, True
         rows.save(uncollected, "heir_id", "is_handed_over")
-        sessions = rows.select(ServerSession, "conversation_id", [conversation.pk], lock="wait")
-        rows.update(ServerSession, [({"id": each.pk}, {"is_unwanted": True}) for each in sessions])
 
 
-def is_for_one_call(conversation: Conversation) -> bool:
-    """Whether its client seems to open a session for each call, as it did the last time."""
-    if not (conversation.client_name and conversation.has_made_at_most_one_call):
-        return False
-    closed = Conversation.objects.filter(
-        key=conversation.key_id, client_name=conversation.client_name, closed_at__isnull=False
-    )
-    last = closed.select_related("automatic_run").order_by("-closed_at").first()
-    return bool(last and last.has_made_at_most_one_call)
+def closed() -> QuerySet[Conversation]:
+    """Not those that have gone on since, through a call that names their automatic run."""
+    is_over = Q(automatic_run=None) | Q(automatic_run__last_call_at__lte=F("closed_at"))
+    return Conversation.objects.filter(is_over, closed_at__isnull=False)
 
 
 def forget_old() -> None:

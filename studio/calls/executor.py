@@ -5,6 +5,7 @@ import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
@@ -12,12 +13,14 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.db import DatabaseError, InterfaceError
 from django.utils import timezone
 
 from approvals import actions as approvals
 from approvals.models import Approval
 from connectors import catalog, jsontext, loop, revision, sending
 from connectors.database import ride_out_outage, write_transaction
+from connectors.egress import budget
 from connectors.failures import Failure
 from connectors.invocation import Invocation, Outcome, SessionOwner
 from connectors.models import Version
@@ -121,7 +124,8 @@ def _let_in(jobs: list[Job]) -> tuple[list[Job], list[Ending]]:
 def _refused(call: Call, refusal: Refusal) -> Ending:
     ending = call.ending(Status.REFUSED, refusal.code, refusal.message) | {"ruling": call.ruling}
     # As at admission, a refusal does not use up the caller's idempotency key.
-    return call, ending if call.approval_id else ending | {"idempotency": ""}
+    unused = {"idempotency": "", "arguments_json": gate.excerpt_of(call.arguments_json)}
+    return call, ending if call.approval_id else ending | unused
 
 
 def _running(job: Job, now: datetime) -> rows.Columns:
@@ -129,7 +133,7 @@ def _running(job: Job, now: datetime) -> rows.Columns:
         "status": Status.RUNNING,
         "ruling": job.call.ruling,
         "attempts": job.call.attempts + 1,
-        "overdue_at": now + timedelta(seconds=job.timeout + GRACE_SECONDS),
+        "overdue_at": lost_at(now, job.timeout),
     }
 
 
@@ -162,7 +166,7 @@ def _prepare(snapshot: Snapshot, call: Call) -> Job | None:
         connection_id=gate.connection_for(snapshot, call, entry),
     )
     send = partial(_send, snapshot, version.pk, invocation)
-    lane = isolation.lane(version.connector_id, version.url)
+    lane = isolation.lane(call.agent_id, version.connector_id, version.url)
     return Job(call, version.timeout, send, progress, lane, (owner, version))
 
 
@@ -201,18 +205,12 @@ async def _perform_all(jobs: list[Job]) -> None:
 
 
 async def _perform(job: Job) -> None:
-    call, began = job.call, time.perf_counter()
+    call = job.call
     logs.current_call.set(call.pk)
     job.lane.in_flight += 1
     try:
-        with traces.of_sending(call):
-            outcome = await job.send()
-            ms = round((time.perf_counter() - began) * 1000)
-            columns = _ending(call, outcome.failure)
-            columns |= {"ms": ms, "session_note": outcome.session_note}
-            traces.note(columns["status"], columns["error_code"])
-        job.lane.note(outcome.failure)
-        columns |= await _result(call, outcome)
+        with budget.using(budget.Share(call.agent_id, partial(_postpone_sweep, job))):
+            columns = await _make(job)
     except Exception:
         logger.exception("Call %s broke the executor", call.pk)
         failure = Failure("internal_error", "Studio failed while making the call.", unanswered=True)
@@ -223,6 +221,33 @@ async def _perform(job: Job) -> None:
         await job.progress.flush()
     if not await ride_out_outage(lambda: _store_together((call, columns))):
         logger.error("The outcome of call %s could not be stored", call.pk)
+
+
+async def _make(job: Job) -> dict[str, Any]:
+    call, began = job.call, time.perf_counter()
+    with traces.of_sending(call):
+        outcome = await job.send()
+        ms = round((time.perf_counter() - began) * 1000)
+        columns = _ending(call, outcome.failure)
+        columns |= {"ms": ms, "session_note": outcome.session_note}
+        traces.note(columns["status"], columns["error_code"])
+    job.lane.note(outcome.failure)
+    return columns | await _result(call, outcome)
+
+
+async def _postpone_sweep(job: Job) -> None:
+    """A call whose answer waits for memory has not been lost."""
+
+    def postpone() -> None:
+        with write_transaction():
+            transitions.move(job.call, overdue_at=lost_at(timezone.now(), job.timeout))
+
+    with suppress(DatabaseError, InterfaceError):
+        await loop.in_thread(postpone)
+
+
+def lost_at(now: datetime, timeout: float) -> datetime:
+    return now + timedelta(seconds=timeout + GRACE_SECONDS)
 
 
 async def _result(call: Call, outcome: Outcome) -> dict[str, Any]:

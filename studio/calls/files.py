@@ -10,10 +10,14 @@ from django.core.files.storage import default_storage
 
 from connectors import jsontext, results
 from connectors.invocation import Outcome
-from studio.calls.models import Call
+from connectors.text import excerpt
+from studio.calls import storage
+from studio.calls.models import Call, Status
 
 logger = logging.getLogger(__name__)
 
+MOST_MEDIA = 4 * 2**20  # Of images and audio in one result that pass whole.
+SMALL = 2**17
 AS_TEXT = ".text"
 WHOLE = b"\xff"  # Ends a text copy that is not still being written. UTF-8 never has this byte.
 READER = "studio__read_file"
@@ -30,12 +34,31 @@ def columns(call: Call, outcome: Outcome) -> dict[str, Any]:
             "structuredContent": jsontext.Raw(jsontext.readable(result["structuredContent"]))
         }
     text = results.whole_text(result)
-    if outcome.whole_body is not None or len(text) > settings.STUDIO_MAX_INLINE_CHARACTERS:
+    is_long = len(text) > settings.STUDIO_MAX_INLINE_CHARACTERS or outcome.whole_body is not None
+    if is_long or (outcome.size > MOST_MEDIA and _media_size(result) > MOST_MEDIA):
         try:
             return _put_aside(call, result, text, outcome.whole_body)
-        except Exception as error:  # Each storage has its own. The call has run: use its row.
+        except Exception as error:  # Each storage has its own. The call has run: try its row.
             logger.error("The file of call %s could not be stored: %s", call.pk, error)
-    return {"result_json": jsontext.dumps(outcome.result)}
+    if outcome.whole_body is not None and not outcome.failure:
+        result = results.of_text(outcome.whole_body.decode(errors="backslashreplace"))
+    written = jsontext.dumps(result if outcome.whole_body else outcome.result)
+    # SQLite writes a row twice: to its log, and then to the database.
+    if len(written) < SMALL or storage.database_has_room(2 * len(written) + storage.KEPT_FREE):
+        return {"result_json": written}
+    return {} if outcome.failure else _not_stored(call, outcome, text)
+
+
+def _not_stored(call: Call, outcome: Outcome, text: str) -> dict[str, Any]:
+    said = (
+        f"The server answered, but Studio could not store its {outcome.size:,} bytes. The call has "
+        f"run, so check before repeating it. The answer began: {text[: results.PREVIEW_LENGTH]}"
+    )
+    return call.ending(Status.FAILED, "result_not_stored", excerpt(said, len(said)))
+
+
+def _media_size(result: dict[str, Any]) -> int:
+    return len(jsontext.dumps(list(filter(results.is_media, results.blocks(result)))))
 
 
 def _put_aside(call: Call, result: dict[str, Any], text: str, body: bytes | None) -> dict[str, Any]:
@@ -55,11 +78,13 @@ def _put_aside(call: Call, result: dict[str, Any], text: str, body: bytes | None
         f"search, call {READER} with that path. A program can download it, whole or by Range, "
         f"from {url(call)} with the same key.]"
     )
-    preview = results.of_text(text)
-    preview["content"] += [
-        {"type": "text", "text": note},
-        *filter(results.is_media, results.blocks(result)),
-    ]
+    media = list(filter(results.is_media, results.blocks(result)))
+    if _media_size(result) > MOST_MEDIA:
+        media, note = [], f"{note} [Its images and audio are only in that file.]"
+    # Model APIs refuse an empty text.
+    preview: dict[str, Any] = {
+        "content": [{"type": "text", "text": said} for said in (text, note) if said] + media
+    }
     if "structuredContent" in result:
         preview["structuredContent"] = {NOTICE: f"{text}\n\n{note}"}
     if "isError" in result:
@@ -77,11 +102,10 @@ def text_of(call: Call) -> str:
             return kept.removesuffix(WHOLE).decode(errors="surrogatepass")
     text = results.whole_text(jsontext.loads(_read(name)))
     # So that each read need not parse the JSON again. Most results are never read at all.
-    copy = default_storage.save(
-        name + AS_TEXT, ContentFile(text.encode(errors="surrogatepass") + WHOLE)
-    )
-    if copy != name + AS_TEXT:  # Another read got there first.
-        default_storage.delete(copy)
+    with suppress(OSError):  # The disk is full.
+        content = ContentFile(text.encode(errors="surrogatepass") + WHOLE)
+        if (copy := default_storage.save(name + AS_TEXT, content)) != name + AS_TEXT:
+            default_storage.delete(copy)  # Another read got there first.
     return text
 
 

@@ -16,10 +16,12 @@ from studio.accounts.models import Person
 from studio.agents import listing
 from studio.agents.callers import Caller
 from studio.agents.toolset import Entry, Toolset
-from studio.calls import builtins, conversations, ruling, search
+from studio.calls import builtins, conversations, files, rates, ruling, search
 from studio.calls.conversations import ClientSession
 from studio.calls.models import Call, Run, Status
 from studio.refusal import Refusal
+
+KEPT_WHEN_REFUSED = 8000
 
 
 def judge(
@@ -55,6 +57,7 @@ def judge(
             call.idempotency = digest(call.idempotency, call.person_id)
         call.fingerprint = digest(name, arguments, call.run_id)
     try:
+        rates.check_early(call)
         toolset = caller.toolset
         if builtin := builtins.TOOLS.get(name):
             call.connector_name, call.repeatable = builtins.SERVER_NAME, True
@@ -140,7 +143,16 @@ def _approval_for(call: Call, entry: Entry, verdict: Verdict) -> Approval:
 def refuse(call: Call, refusal: Refusal) -> None:
     """End a call that has not been saved yet."""
     call.approval, call.is_write = None, False
+    call.arguments_json = excerpt_of(call.arguments_json)
     call.take(call.ending(Status.REFUSED, refusal.code, refusal.message))
+
+
+def excerpt_of(arguments_json: str) -> str:
+    """What is kept of a refused call's arguments. It is still a JSON object."""
+    if (length := len(arguments_json)) <= KEPT_WHEN_REFUSED:
+        return arguments_json
+    said = f"The call was refused, so only the start of its {length:,} characters was kept."
+    return jsontext.dumps({files.NOTICE: said, "start": arguments_json[: KEPT_WHEN_REFUSED // 4]})
 
 
 def _find(toolset: Toolset, name: str) -> Entry:

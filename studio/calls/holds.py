@@ -1,13 +1,12 @@
 """Whether an MCP client is still waiting for a call.
 
-Only the web process that has the client's request can know, so it is asked. A process that does
-not answer has died, and its clients are no longer waiting. A row could not say that in time.
+Only the web process that has the client's request can know, so it is asked. A process that is
+not listening has died, and its clients are no longer waiting. A row could not say that in time.
 """
 
 import asyncio
 import itertools
 from collections import defaultdict
-from contextlib import suppress
 from enum import StrEnum
 from typing import Any
 
@@ -24,6 +23,7 @@ class State(StrEnum):
     WAITING = "waiting"
     ANSWERED = "answered"  # The client has the outcome, and that is about to be recorded.
     OVER = "over"  # The request ended without the outcome.
+    UNKNOWN = "unknown"  # Its process did not say in time.
 
 
 _numbers = itertools.count()
@@ -86,17 +86,16 @@ async def _ask(process_id: str, hold_ids: list[str]) -> dict[str, State]:
     answer = _questions[number] = asyncio.get_running_loop().create_future()
     question = {"from": process.ID, "number": number, "holds": hold_ids}
     try:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(ANSWER_SECONDS):
-                if await _send_together((process_id, question)):
-                    return await answer
-        return {}
+        async with asyncio.timeout(ANSWER_SECONDS):
+            return await answer if await _send_together((process_id, question)) else {}
+    except TimeoutError:
+        return dict.fromkeys(hold_ids, State.UNKNOWN)
     finally:
         del _questions[number]
 
 
 def _send(messages: list[tuple[str, dict[str, Any]]]) -> list[bool]:
-    """Says of each whether its process was listening."""
+    """Says of each whether its process may have been listening."""
     from redis import RedisError
 
     pipeline = announcements.redis_client().pipeline(transaction=False)
@@ -105,7 +104,7 @@ def _send(messages: list[tuple[str, dict[str, Any]]]) -> list[bool]:
     try:
         return [bool(listeners) for listeners in pipeline.execute()]
     except RedisError:
-        return [False] * len(messages)
+        return [True] * len(messages)
 
 
 _send_together = Grouper(_send)

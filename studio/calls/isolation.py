@@ -1,4 +1,7 @@
-"""Keeping one struggling server from using up a worker: a cap, and a circuit breaker."""
+"""Keeping one struggling server from using up a worker: a cap, and a circuit breaker.
+
+Each agent has its own, because it may be that agent's calls that are too many or too slow.
+"""
 
 import time
 from dataclasses import dataclass
@@ -16,7 +19,7 @@ REST_SECONDS = 10
 
 @dataclass(eq=False)
 class Lane:
-    """One server's calls in this process. Only the event loop changes the counts."""
+    """One agent's calls to one server in this process. Only the event loop changes the counts."""
 
     in_flight: int = 0
     failures: int = 0
@@ -25,7 +28,7 @@ class Lane:
     def let_in(self, ahead: int) -> Refusal | None:
         """`ahead` calls have been let in and are not yet in flight."""
         if self.in_flight + ahead >= (most := settings.STUDIO_MAX_CALLS_IN_FLIGHT):
-            message = f"{most} calls to this connector are under way, the limit. Try again soon."
+            message = f"This agent has {most} calls to it under way, the limit. Try again soon."
             return Refusal("connector_busy", message)
         if self.failures >= FAILURES_IN_A_ROW:
             if time.monotonic() < self.rests_until:
@@ -45,5 +48,5 @@ class Lane:
 
 
 @lru_cache(maxsize=10_000)
-def lane(connector_id: UUID, url: str) -> Lane:
+def lane(agent_id: int, connector_id: UUID, url: str) -> Lane:
     return Lane()

@@ -1,7 +1,10 @@
 """Admission's part in letting a repeated call over MCP join the earlier one.
 
 A repeat joins a call of its own conversation whose outcome the client never got, unless a client
-is still waiting for that call, or the conversation has made another write since the wait ended.
+is still waiting for that call, or the conversation has made another write since its request ended.
+
+Another conversation of the key can inherit the call in two ways: its session was closed, or Studio
+cut its request off and the same client has opened a session since.
 """
 
 from dataclasses import dataclass
@@ -12,7 +15,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from connectors.database import write_transaction
-from studio.calls import conversations, holds, rows
+from studio.calls import holds, rows
 from studio.calls.holds import State
 from studio.calls.models import Call, Conversation, Status, Uncollected
 
@@ -42,7 +45,7 @@ class Ledger:
                 "heir_id": {call.key_id for call in writes if not call.run_id},
             },
         )
-        loose = [row.pk for row in found if holds.state_here(row.held_by) != State.WAITING]
+        loose = [row.pk for row in found if not _is_being_made(row, holds.state_here(row.held_by))]
         # Read again under the lock, because one may have been collected a moment ago.
         locked = rows.select(Uncollected, "call_id", loose, lock="wait")
         self._rows = sorted(locked, key=lambda row: row.pk)  # Oldest first.
@@ -58,10 +61,11 @@ class Ledger:
     def join(self, call: Call, conversation: Conversation | None) -> Call | None:
         """The earlier call that this one repeats, for which its client now waits."""
         for row in self._about(call, conversation) if call.hold else ():
-            is_same = row.likeness == call.likeness
-            if is_same and _state(row, call) == State.OVER and _may_inherit(row, call):
+            # Where it is not known whether a client waits, joining cannot send anything twice.
+            is_free = _state(row, call) in (State.OVER, State.UNKNOWN)
+            if row.likeness == call.likeness and is_free:
                 [earlier] = rows.select(Call, "id", [row.pk], without=("arguments_json",))
-                if _can_be_joined(earlier):
+                if _can_be_joined(earlier) and not _has_written_since(row, earlier, conversation):
                     self._remove(row)
                     self._add(earlier.pk, call, conversation)
                     return earlier
@@ -70,13 +74,7 @@ class Ledger:
     def enter(self, call: Call, conversation: Conversation | None) -> None:
         """Take note of a new call that was not refused."""
         for row in self._about(call, conversation) if call.is_write else ():
-            if _state(row, call) == State.WAITING:
-                continue  # The client made both at once, so neither comes after the other.
-            if row.conversation_id == call.conversation_id or row.is_handed_over:
-                self._remove(row)
-            else:  # Its own session may yet come back for it.
-                row.heir_id = None
-                rows.save([row], "heir_id")
+            self._come_between(row, call)
         # A read can simply be made again, so it gets a row only if it outlasts its request.
         if call.hold and not call.repeatable:
             self._add(call.pk, call, conversation)
@@ -85,12 +83,24 @@ class Ledger:
         rows.delete(Uncollected, self._removed)
         rows.insert(self._added)
 
+    def _come_between(self, row: Uncollected, write: Call) -> None:
+        state, is_own = _state(row, write), row.conversation_id == write.conversation_id
+        if state in (State.WAITING, State.UNKNOWN):
+            if is_own and not row.is_first_hold:
+                row.likeness = ""  # The row stays, so that its request can be cancelled.
+                rows.save([row], "likeness")
+        elif is_own or row.is_handed_over:
+            self._remove(row)
+        else:  # Its own session may yet come back for it.
+            row.heir_id = None
+            rows.save([row], "heir_id")
+
     def _about(self, call: Call, conversation: Conversation | None) -> list[Uncollected]:
         return [
             row
             for row in self._rows
             if row.conversation_id == call.conversation_id
-            or (conversation and row.heir_id == call.key_id)
+            or (conversation and _may_inherit(row, call))
             if call.is_write or (call.hold and row.likeness == call.likeness)
         ]
 
@@ -98,8 +108,9 @@ class Ledger:
         assert call.hold
         row = new_row(call_id, call, conversation)
         row.held_by, row.request_digest = call.hold.id, call.hold.request_digest
-        if conversation and conversations.is_for_one_call(conversation):
-            row.heir_id = call.key_id
+        row.is_first_hold = call_id == call.pk
+        if conversation and conversation.client_name:
+            row.heir_id, row.client_name = call.key_id, conversation.client_name
         self._added.append(row)
 
     def _remove(self, row: Uncollected) -> None:
@@ -134,10 +145,27 @@ def _state(row: Uncollected, call: Call) -> State:
     return holds.state_here(row.held_by) or elsewhere.get(row.held_by, State.WAITING)
 
 
+def _is_being_made(row: Uncollected, state: State | None) -> bool:
+    """A call that is made beside this one neither repeats it nor comes after it."""
+    return row.is_first_hold and state == State.WAITING
+
+
 def _may_inherit(row: Uncollected, call: Call) -> bool:
-    """Another session's call goes to the key once that session is closed. A client cannot close
-    one while Studio is down, which shows in a hold that ended without being cleared."""
-    return row.conversation_id == call.conversation_id or row.is_handed_over or bool(row.held_by)
+    if row.heir_id != call.key_id:
+        return False
+    if row.is_handed_over:
+        return True
+    if (session := call.client_session) is None or session.opened is None:
+        return False
+    return session.client_name == row.client_name and session.opened > row.pk
+
+
+def _has_written_since(row: Uncollected, earlier: Call, heir: Conversation | None) -> bool:
+    """Such a write may have come before the call was there to inherit."""
+    if heir is None or heir.pk == row.conversation_id:
+        return False
+    later = Call.objects.filter(run=heir.automatic_run_id, pk__gt=earlier.pk, repeatable=False)
+    return later.exclude(status=Status.REFUSED).exists()
 
 
 def _can_be_joined(call: Call) -> bool:

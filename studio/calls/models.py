@@ -80,14 +80,9 @@ class Conversation(models.Model):
 
     class Meta:
         default_permissions = ()
-        indexes = [models.Index("key", "client_name", "closed_at", name="conversation_of_client")]
 
     def __str__(self) -> str:
         return self.client_name or f"Conversation of key {self.key_id}"
-
-    @property
-    def has_made_at_most_one_call(self) -> bool:
-        return self.automatic_run is None or self.automatic_run.call_count <= 1
 
 
 class Meter(models.Model):
@@ -257,11 +252,14 @@ class Uncollected(models.Model):
 
     call = models.OneToOneField(Call, models.CASCADE, primary_key=True, related_name="+")
     conversation_id = models.UUIDField(db_index=True)
-    likeness = models.CharField(max_length=32, blank=True, db_index=True)
-    held_by = models.CharField(max_length=40, blank=True)  # A `Hold`, which may be over by now.
+    likeness = models.CharField(max_length=32, blank=True, db_index=True)  # Empty: not joinable.
+    # A `Hold`. One that is over but still named here was cut off by Studio stopping.
+    held_by = models.CharField(max_length=40, blank=True)
+    is_first_hold = models.BooleanField(default=False)  # That of the request that made the call.
     request_digest = models.CharField(max_length=64, blank=True)
-    # The key whose other sessions can join it, if its own is closed or was cut off by a crash.
+    # While it is held or handed over: the key whose other sessions may come to join it.
     heir_id = models.BigIntegerField(null=True, db_index=True)
+    client_name = models.CharField(max_length=100, blank=True)
     is_handed_over = models.BooleanField(default=False)  # Its session is closed.
 
     class Meta:

@@ -9,7 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from approvals.models import Approval
@@ -22,7 +22,7 @@ from connectors.mcp.session import Session
 from connectors.models import Connector, ServerSession, SessionEnd, Version
 from connectors.revision import Snapshot
 from connectors.target import Target
-from studio.calls import rows
+from studio.calls import conversations, rows
 from studio.calls.models import Call
 
 KEEP_ALIVE_SECONDS = 60
@@ -103,14 +103,18 @@ def sweep() -> None:
 
 def _sweep(in_use: QuerySet[ServerSession]) -> None:
     # Read before the open calls. A call that is claimed after this changes its row's expiry.
-    over = list(in_use.filter(Q(expires_at__lte=timezone.now()) | Q(is_unwanted=True)))
+    expired = list(in_use.filter(expires_at__lte=timezone.now()))
+    closed = list(
+        in_use.filter(Exists(conversations.closed().filter(pk=OuterRef("conversation_id"))))
+    )
     crowded = _crowded(in_use)
     needed = _needed()
 
     def idle(candidates: list[ServerSession]) -> list[ServerSession]:
         return [row for row in candidates if (row.conversation_id, row.connector_id) not in needed]
 
-    ending = {row: SessionEnd.CLOSED if row.is_unwanted else SessionEnd.IDLE for row in idle(over)}
+    ending = dict.fromkeys(idle(expired), SessionEnd.IDLE)
+    ending |= dict.fromkeys(idle(closed), SessionEnd.CLOSED)
     for oldest_first in crowded:
         staying = [row for row in oldest_first if row not in ending]
         excess = max(0, len(staying) - settings.STUDIO_MAX_SESSIONS)

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from celery import shared_task
 from django.conf import settings
 from django.db.models import F
@@ -26,6 +28,7 @@ from studio.calls.models import Call, Status
 from studio.refusal import Refusal
 
 MAX_ATTEMPTS = 2
+CLOCKS_DIFFER = timedelta(minutes=2)  # Between hosts, at most.
 
 
 @shared_task
@@ -39,6 +42,7 @@ def sweep() -> None:
     approvals.expire_overdue()
     revision.current().get(_report_obstacles)  # So, once after each change.
     revision.current().get(grants.revoke_baseless)
+    _follow_clock_back()
     overdue = Call.objects.filter(overdue_at__isnull=False, overdue_at__lte=timezone.now())
     oldest = overdue.defer("arguments_json").order_by("overdue_at")
     while calls := list(oldest[:LARGEST_GROUP]):
@@ -79,6 +83,17 @@ def _report_obstacles(snapshot: Snapshot) -> bool:
         if call.approval_id and obstacle != call.reported:
             approvals.report_obstacle(call.approval_id, obstacle)
     return True
+
+
+def _follow_clock_back() -> None:
+    """After the clock is set back, a lost call would otherwise wait until it had caught up."""
+    now = timezone.now()
+    distant = Call.objects.filter(overdue_at__isnull=False, overdue_at__gt=now + CLOCKS_DIFFER)
+    for pk, overdue_at, timeout in distant.values_list("pk", "overdue_at", "version__timeout"):
+        latest = executor.lost_at(now, timeout or settings.STUDIO_REQUEST_SECONDS)
+        if overdue_at and overdue_at > latest + CLOCKS_DIFFER:
+            with write_transaction():
+                Call.objects.filter(pk=pk, overdue_at=overdue_at).update(overdue_at=latest)
 
 
 def _may_be_sent(call: Call) -> bool:

@@ -1,16 +1,18 @@
 """MCP clients' sessions with Studio. Each is a conversation.
 
-A session's id carries its client's name, so nothing is stored until it makes a call or is closed.
+A session's id carries its age and its client's name, so nothing is stored until it makes a call
+or is closed.
 """
 
 import re
-import secrets
 from contextlib import suppress
 from typing import Any
+from uuid import UUID
 
 from django.http import HttpRequest
 from django.utils.http import urlsafe_base64_decode, urlsafe_base64_encode
 
+from approvals import models
 from connectors import text
 from studio.agents.callers import Caller
 from studio.calls import conversations
@@ -19,23 +21,23 @@ from studio.refusal import Refusal
 
 NAME_LENGTH = 60
 UNNAMED = "MCP client"
-OUR_ID = re.compile(r"[0-9a-f]{32}\.([\w-]+)", re.ASCII)
+OUR_ID = re.compile(r"([0-9a-f]{32})\.([\w-]+)", re.ASCII)
 
 
 def new_id(client_info: Any) -> str:
     info = client_info if isinstance(client_info, dict) else {}
     name = next((info[key] for key in ("title", "name") if isinstance(info.get(key), str)), "")
-    return f"{secrets.token_hex(16)}.{urlsafe_base64_encode(_tidy(name).encode())}"
+    return f"{models.new_id().hex}.{urlsafe_base64_encode(_tidy(name).encode())}"
 
 
 def of(http: HttpRequest) -> ClientSession | None:
     if not (session_id := http.META.get("HTTP_MCP_SESSION_ID")):
         return None
-    name = ""
+    name, opened = "", None
     if ours := OUR_ID.fullmatch(session_id):
         with suppress(ValueError):
-            name = urlsafe_base64_decode(ours[1]).decode()
-    return ClientSession(session_id, _tidy(name))
+            name, opened = urlsafe_base64_decode(ours[2]).decode(), UUID(ours[1])
+    return ClientSession(session_id, _tidy(name), opened)
 
 
 def check(caller: Caller, http: HttpRequest) -> None:

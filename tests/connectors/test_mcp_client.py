@@ -46,6 +46,16 @@ def test_an_empty_cursor_is_still_a_cursor(studio, any_server):
     assert len(World(any_server).api.tools()) == 2
 
 
+def test_an_empty_cursor_that_the_server_refuses_ends_the_list(studio, server):
+    def page(_, message):
+        if "cursor" in message["params"]:
+            return reply(message, error={"code": -32602, "message": "Invalid cursor"})
+        return {"tools": [tool("a")], "nextCursor": ""}
+
+    server.on["tools/list"] = page
+    assert len(World(server).api.tools()) == 1
+
+
 def test_a_request_state_alone_is_brought_back(studio, server):
     def go_on(_, message):
         state = message["params"].get("requestState", "")

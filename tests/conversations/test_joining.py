@@ -155,6 +155,33 @@ def test_calls_that_were_made_side_by_side_do_not_come_between_each_other(world,
     assert [is_joined(client.call(write, arguments)) for arguments in (ON, OFF)] == [True, True]
 
 
+def test_a_write_beside_a_later_wait_comes_between(world, modern):
+    client, write = Mcp(world.api, modern=modern), world.name("write")
+    first = client.call(write, ON)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(client.call, "studio__wait_for_call", {"id": about(first)["id"]})
+        eventually(uncollected(world).exclude(held_by="").exists)
+        off = client.call(write, OFF)
+    allow_unseen(world, first)
+    allow(world, off)
+    assert about(client.call(write, ON))["status"] == "waiting"
+
+
+def test_a_window_that_has_written_since_does_not_inherit_from_a_closed_one(browsing):
+    closing, staying = (Mcp(browsing.api, modern=False) for _ in range(2))
+    hang_up_on(browsing, closing, "on")
+    staying.call(browsing.name("press"), OFF)
+    closing.close()
+    assert not is_joined(staying.call(browsing.name("press"), {"hang": "on"}))
+    assert len(browsing.server.calls) == 3
+
+
+def test_a_newer_window_makes_its_own_call_while_studio_is_up(browsing):
+    hang_up_on(browsing, Mcp(browsing.api, modern=False), "x")
+    newer = Mcp(browsing.api, modern=False)
+    assert not is_joined(newer.call(browsing.name("press"), {"hang": "x"}))
+
+
 def test_the_same_write_in_quick_succession_is_never_swallowed(browsing, modern):
     client = Mcp(browsing.api, modern=modern)
     assert not any(is_joined(client.call(browsing.name("press"))) for _ in range(100))

@@ -1,5 +1,6 @@
 """Conversations across several processes, and through their deaths."""
 
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -83,17 +84,18 @@ def test_a_session_outlives_every_process_and_a_stream_is_said_not_to(either):
 
 
 def test_repeats_join_through_a_crash(either):
-    """Three clients: one with a session, one without, and one that opens one for each call."""
+    """Three clients: one keeps its session, one has none, and one comes back in a new one."""
     server, first, last = either.servers["http"], either.agent[0], either.agent[-1]
     brief, other_window = either.apis("key", "agent"), Mcp(first, modern=False)
-    Mcp(brief[0], modern=False).close()
+    reconnects = Mcp(brief[0], modern=False)
+    reconnects.call("http__look")
     window = Mcp(first, modern=False)
     cut_off = [
         (window, "http__press", "window"),
         (window, "http__press", "beside it"),
         (window, "http__click", "asks"),
         (Mcp(first), "http__press", "key"),
-        (Mcp(brief[0], modern=False), "http__press", "brief"),
+        (reconnects, "http__press", "brief"),
     ]
     with ExitStack() as requests:
         for client, name, word in cut_off:
@@ -105,23 +107,57 @@ def test_repeats_join_through_a_crash(either):
     either.ana.decide({"approval": approval}, "allow")
 
     assert not is_joined(other_window.call("http__press", {"hang": "window"}))
+    other_program = Mcp(brief[0], modern=False, name="Another")
+    assert not is_joined(other_program.call("http__press", {"hang": "brief"}))
     window.url = f"{last.url}/mcp"
     repeaters = [window, window, window, Mcp(last), Mcp(brief[-1], modern=False)]
     for client, (_, name, word) in zip(repeaters, cut_off, strict=True):
         assert is_joined(client.call(name, {"hang": word})), word
-    assert [arrivals(either, word) for _, _, word in cut_off] == [2, 1, 1, 1, 1]
+    assert [arrivals(either, word) for _, _, word in cut_off] == [2, 1, 1, 1, 2]
     assert either.ana.get("approvals").json()["results"] == []
 
 
-def test_a_write_after_a_crash_comes_between(either):
-    window = Mcp(either.agent[0], modern=False)
-    with window.abandoned("http__press", {"hang": "on"}):
-        eventually(lambda: arrivals(either, "on"))
+@pytest.mark.parametrize("reconnects", [False, True])
+def test_a_write_after_a_crash_comes_between(either, reconnects):
+    window, word = Mcp(either.agent[0], modern=False), f"on {reconnects}"
+    with window.abandoned("http__press", {"hang": word}):
+        eventually(lambda: arrivals(either, word))
         either.replace(0)
-    either.servers["http"].released.add("on")
-    window.call("http__press", {"set": "off"})
-    assert not is_joined(window.call("http__press", {"hang": "on"}))
-    assert arrivals(either, "on") == 2
+    either.servers["http"].released.add(word)
+    for arguments in ({"set": "off"}, {"hang": word}):
+        window = Mcp(either.agent[0], modern=False) if reconnects else window
+        assert not is_joined(window.call("http__press", arguments))
+    assert arrivals(either, word) == 2
+
+
+def test_a_client_that_could_not_close_its_session_joins_after_an_orderly_restart(either):
+    api = either.apis("key", "agent")[0]
+    with ThreadPoolExecutor(1) as pool:
+        told = pool.submit(Mcp(api, modern=False).call, "http__click", {"hang": "restart"})
+        [approval] = eventually(lambda: either.ana.get("approvals").json()["results"])
+        stopping = either.running.pop(0).popen
+        stopping.terminate()
+        stopping.wait()
+    either.replace(0)
+    again = Mcp(api, modern=False).call("http__click", {"hang": "restart"})
+    assert about(again) == about(told.result()) | {"joined": True}
+    either.ana.decide({"approval": approval}, "deny")
+
+
+def test_a_web_process_that_stalls_does_not_lose_its_clients_call(separate):
+    here, there = (Mcp(api, modern=False) for api in separate.agent)
+    there.headers, there.ids = here.headers, here.ids
+    with ThreadPoolExecutor(1) as pool:
+        told = pool.submit(here.call, "http__press", {"hang": "stall"})
+        eventually(lambda: arrivals(separate, "stall"))
+        separate.running[0].popen.send_signal(signal.SIGSTOP)
+        try:
+            there.call("http__press")
+        finally:
+            separate.running[0].popen.send_signal(signal.SIGCONT)
+        assert about(told.result())["status"] == "running"
+    separate.servers["http"].released.add("stall")
+    assert is_joined(there.call("http__press", {"hang": "stall"}))
 
 
 def test_web_processes_know_of_each_others_waiting_clients(separate):

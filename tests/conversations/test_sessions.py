@@ -177,6 +177,30 @@ def test_closing_a_clients_session_ends_its_sessions_with_servers(browsing):
     assert Mcp(browsing.api).close().status_code == 400
 
 
+def test_a_session_that_is_opened_after_its_client_has_gone_is_ended(browsing):
+    window = Mcp(browsing.api, modern=False)
+    click = about(window.call(browsing.name("click")))
+    window.close()
+    assert said(browsing.allow(browsing.api.get(f"calls/{click['id']}").json())) == "click on blank"
+    eventually(lambda: browsing.server.open_sessions() == 0)
+
+
+@pytest.mark.parametrize("status", [401, 403, 500])
+def test_a_lost_session_is_replaced_whatever_status_the_server_gives_it(over_http, status):
+    server, run = over_http.server, new_run(over_http.api)
+    over_http.call("open", {"page": "a"}, run=run)
+    server.on["*"] = lambda *_: web.Response(status=status)
+    assert over_http.status("press", run=run) == "failed"
+    del server.on["*"]  # The whole server was failing, so the session is kept.
+    assert said(over_http.call("look", run=run)) == "look on a"
+
+    server.without_session = {"status": status}
+    server.forget_sessions()
+    assert over_http.status("press", run=run) == "failed"
+    assert said(over_http.call("press", run=run)) == "press on blank"
+    assert "The server had forgotten" in session_notes(over_http.api, run)[-1]
+
+
 def test_the_trace_and_the_page_say_that_a_session_was_replaced(browsing, staff):
     run = new_run(browsing.api)
     browsing.call("open", {"page": "a"}, run=run)

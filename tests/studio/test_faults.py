@@ -20,7 +20,8 @@ pytestmark = [pytest.mark.once, pytest.mark.timeout(300 + WRITES // 4)]
 # Callers with the same word share a key.
 CALLERS = [
     *[(callers.RestCaller, key) for key in ("rest", "other rest")],
-    *[(callers.SessionCaller, "shared")] * 3,
+    *[(callers.SessionCaller, "shared")] * 2,
+    (callers.ReconnectingCaller, "reconnects"),
     (callers.RunCaller, "shared"),
     (callers.KeyCaller, "key"),
     (callers.OneCallCaller, "one call"),

@@ -78,13 +78,27 @@ class SessionCaller(KeyCaller):
         return self.client.post("tools/call", params).raise_for_status()
 
 
+class ReconnectingCaller(SessionCaller):
+    """As with the official Python client, its session does not outlive a broken connection."""
+
+    def __init__(self, apis):
+        super().__init__(apis)
+        self.conversation = None  # It has many.
+
+    def send(self, api, params):
+        try:
+            return super().send(api, params)
+        except httpx.TransportError:
+            self.client = None
+            raise
+
+
 class OneCallCaller(KeyCaller):
     """Opens a session for each call, and cannot close it while Studio is down."""
 
     def __init__(self, apis):
         super().__init__(apis)
         self.conversation = None  # Each call has its own.
-        Mcp(apis[0], modern=False).close()  # The one in which it listed the tools.
 
     def send(self, api, params):
         client = Mcp(api, modern=False)

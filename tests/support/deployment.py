@@ -5,14 +5,15 @@ from functools import partial
 
 from tests.support import services
 from tests.support.ports import free_port
-from tests.support.processes import Process, apart, command
+from tests.support.processes import STUDIO, Process, apart, command
 from tests.support.world import Api
 
 
 class Deployment:
     """One process on SQLite, or two of each kind on PostgreSQL and Redis."""
 
-    def __init__(self, stack, home, *, embedded, **settings):
+    def __init__(self, stack, home, *, embedded, program=STUDIO, **settings):
+        self.program = program
         self.stack, self.settings = stack, apart(home, **settings)
         self.faults, self.running = [], {}
         self.ports = [free_port() for _ in range(1 if embedded else 2)]
@@ -51,7 +52,7 @@ class Deployment:
     def replace(self, *numbers):
         self.kill(*numbers)
         for number in numbers:
-            process = Process(*self.roles[number], **self.settings)
+            process = Process(*self.roles[number], program=self.program, **self.settings)
             self.running[number] = self.stack.enter_context(process)
         for number in numbers:
             is_web = "--port" in self.roles[number]
