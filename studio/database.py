@@ -11,6 +11,7 @@ from django.db.migrations.executor import MigrationExecutor
 from approvals.models import Channel
 from studio import home
 from studio.accounts.actions import GROUPS, group
+from studio.calls import restoring
 
 ADVISORY_LOCK = 0x53747564  # Any number that is ours.
 
@@ -24,6 +25,7 @@ def migrate_if_needed() -> None:
                 group(name)
             if not Channel.objects.filter(kind=Channel.Kind.EMAIL).exists():
                 Channel.objects.create(kind=Channel.Kind.EMAIL, name="Email")
+        restoring.check()
     connection.close()
 
 

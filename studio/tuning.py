@@ -1,5 +1,6 @@
 """What Studio asks of the operating system."""
 
+import ctypes
 import gc
 import os
 import resource
@@ -27,3 +28,12 @@ def let_threads_finish_their_turns() -> None:
 def collect_garbage_less_often() -> None:
     """A full collection walks every waiting caller's objects, and stops all calls meanwhile."""
     gc.set_threshold(10_000)
+
+
+def give_large_blocks_back() -> None:
+    """glibc would otherwise keep each thread's freed blocks of up to 32 MB."""
+    trim_threshold, mmap_threshold = -1, -3  # From malloc.h.
+    with suppress(AttributeError):
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(mmap_threshold, 4 * 2**20)
+        mallopt(trim_threshold, 8 * 2**20)

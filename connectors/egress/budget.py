@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 from django.conf import settings
 
-LARGE = 2**19  # Anything smaller never waits.
+LARGE = 2**18  # Anything smaller never waits.
 REMIND_SECONDS = 5
 
 

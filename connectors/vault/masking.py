@@ -15,8 +15,9 @@ from connectors.vault import recognising
 MASK = "[secret]"
 SHORTEST = 8  # Masking anything shorter would damage ordinary text.
 # Encoders escape what other encoders have escaped: JSON in JSON, a URL in a URL, HTML in JSON.
-BACKSLASH, PERCENT = r"\\{1,8}", "%(?:25){0,3}"
-AMPERSAND = rf"(?:&|{BACKSLASH}u0026)(?:amp;){{0,3}}"
+BACKSLASH, PERCENT = r"(?:\\{1,8}|(?:%5[Cc]){1,2})", "%(?:25){0,3}"
+AMPERSAND = rf"(?:&#38;|&|%26|{BACKSLASH}u0026)(?:amp;){{0,3}}"
+HASH, SEMICOLON = "(?:#|%23)", "(?:;|%3[Bb])"
 SHORT_ESCAPES = {"\n": "n", "\r": "r", "\t": "t"}
 BASE64_TWINS = {"+": "-", "/": "_"}  # In its alphabet for URLs.
 WORD_STARTS = r"(?:(?<!\w)|(?<=%[0-9A-Fa-f]{2})|(?<=\\[nrt])|(?<=\\u[0-9A-Fa-f]{4}))"
@@ -70,13 +71,13 @@ def _spellings(letter: str) -> list[str]:
     """As patterns, the escapes before the letter itself, because they can start with it."""
     code, utf8 = ord(letter), letter.encode(errors="surrogatepass")
     utf16 = letter.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
-    names = [name for name, meant in html5.items() if meant == letter and name.endswith(";")]
-    entities = "|".join([f"#0*{code};", f"(?i:#x0*{code:x};)", *names])
+    names = [name[:-1] for name, meant in html5.items() if meant == letter and name[-1] == ";"]
+    entities = "|".join([f"{HASH}0*{code}", f"{HASH}(?i:x0*{code:x})", *names])
     return [
         "".join(f"{BACKSLASH}(?i:u{unit})" for unit in utf16),
         f"{BACKSLASH}(?i:x{code:02x})",
-        "".join(f"{PERCENT}(?i:{byte:02x})" for byte in utf8),
-        f"{AMPERSAND}(?:{entities})",
+        f"{BACKSLASH}?" + "".join(f"{PERCENT}(?i:{byte:02x})" for byte in utf8),
+        f"{BACKSLASH}?{AMPERSAND}(?:{entities}){SEMICOLON}",
         BACKSLASH + re.escape(SHORT_ESCAPES.get(letter, letter)),
         re.escape(letter),
     ]

@@ -20,9 +20,10 @@ ENDS_LIKE_A_SECRET = re.compile(
 )
 HINTS_AT_A_SECRET = re.compile(
     r"^x?.$|key|token|secret|auth|sig|pass|credential|code|config|session"
+    r"|^x?pin|pin$|otp|pwd|login|licen[cs]e|jwt|access|private"
 )
 # Such as project_key or country_code, although those end as secrets do.
-NAMES_A_THING = re.compile(r"(?!.*(api|access|secret|private|auth)).{2,}(key|code)")
+NAMES_A_THING = re.compile(r"(?!.*(api|access|secret|private|auth|pin|pass|licen)).{2,}(key|code)")
 NAMES_A_PLACE = re.compile(
     r"(account|tenant|project|org|organi[sz]ation|workspace|team|site|space|database|region)"
     r"(id|ref|slug|name)?$"

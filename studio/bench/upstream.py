@@ -113,7 +113,7 @@ async def provider(request: web.Request) -> web.Response:
 
 
 if __name__ == "__main__":
-    application = web.Application()
+    application = web.Application(client_max_size=2**24)
     application.router.add_post("/mcp", answer)
     application.router.add_post("/{count:[0-9]+}/mcp", answer)
     application.router.add_post("/sessions/mcp", answer_in_session)

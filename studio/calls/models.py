@@ -269,6 +269,18 @@ class Uncollected(models.Model):
         return f"Uncollected call {self.pk}"
 
 
+class Origin(models.Model):
+    """One row, which names the database that it was written in. See `restoring`."""
+
+    identity = models.CharField(max_length=100)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.identity
+
+
 class Callback(Delivery):
     call = models.ForeignKey(Call, models.CASCADE, related_name="+")
 

@@ -102,6 +102,7 @@ def _prepare(metrics_address: str | None, *, with_totals: bool = False) -> None:
 
     tuning.allow_many_connections()
     tuning.let_threads_finish_their_turns()
+    tuning.give_large_blocks_back()
     if settings.STUDIO_TRACES:
         traces.tracer()  # Now, so that no call waits for the import.
     if not metrics_address:

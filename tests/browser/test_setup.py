@@ -135,7 +135,7 @@ def test_a_webhook_tool_is_set_up_tested_and_versioned(visit, look, staff, host)
         page.get_by_role("combobox", name="Type").last.select_option(kind)
     page.get_by_label("Required").first.select_option("Yes")
     page.get_by_role("button", name="Send test").click()
-    expect(page.get_by_text("'email' is a required property")).to_be_visible()
+    expect(page.get_by_text('"email" is a required property')).to_be_visible()
     page.get_by_label("Test value").first.fill("a@example.com")
     page.get_by_label("Test value").last.fill("2")
     page.get_by_role("button", name="Send test").click()
@@ -190,3 +190,24 @@ def test_a_runs_page_lists_its_files(world, visit, look, staff):
     with page.expect_download() as download:
         page.get_by_role("link", name="_tool_output/mcp/").click()
     assert json.loads(download.value.path().read_text()) == text("row " * 10_000)
+
+
+def test_plain_headers_are_typed_checked_and_compared(visit, look, staff, world):
+    page = visit(world.page, staff)
+    page.get_by_text("Headers and query parameters").click()
+    page.get_by_label("Headers", exact=True).fill("X-Api-Key: 123")
+    page.get_by_label("Query parameters", exact=True).fill("region")
+    page.locator("#save button").click()
+    expect(page.get_by_text("X-Api-Key looks like a credential")).to_be_visible()
+    expect(page.get_by_text("Write each line as name=value")).to_be_visible()
+    look(page, "plain-headers")
+
+    page.get_by_label("Headers", exact=True).fill("X-Api-Version:2 \n\nX-Url: https://a.test")
+    page.get_by_label("Query parameters", exact=True).fill("region=eu")
+    page.locator("#save button").click()
+    expect(page.get_by_text("Saved v2")).to_be_visible()
+    saved = world.connector.latest
+    assert saved.headers == {"X-Api-Version": "2", "X-Url": "https://a.test"}
+    expect(page.get_by_label("Query parameters", exact=True)).to_have_value("region=eu")
+    page.get_by_role("link", name="Versions").click()
+    expect(page.get_by_text("X-Api-Version: 2")).to_be_visible()

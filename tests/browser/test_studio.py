@@ -159,3 +159,18 @@ def test_staff_record_what_came_of_an_unknown_call(visit, look, staff, world):
     page.goto("/admin/")
     expect(link).to_have_count(0)
     assert world.api.ended(call)["status"] == "unknown"
+
+
+def test_back_keeps_the_ticks_with_their_connectors(visit, staff, world):
+    first, second = (unique(f"zz-{letter}") for letter in "ab")
+    apply(connectors=[{"slug": slug, "url": world.server.url} for slug in (first, second)])
+    page = visit(world.agent.get_absolute_url(), staff)
+    page.get_by_label(second).check()
+    page.locator("#attached summary").last.click()
+    page.locator("#attached").get_by_label("write").uncheck()
+    page.goto("/inbox/")
+    page.go_back()
+    expect(page.locator("#counter")).to_have_text("3 tools")
+    page.get_by_role("button", name="Save and deploy").click()
+    expect(page.get_by_text("is deployed")).to_be_visible()
+    assert world.api.tools().keys() == {world.name("read"), world.name("write"), f"{second}__read"}

@@ -11,6 +11,7 @@ from tests.connectors.test_transport import outcome
 from tests.support.ports import eventually
 from tests.support.processes import apart, command
 from tests.support.signin import CASES, Case
+from tests.support.upstream import tool
 from tests.support.world import World, apply
 
 
@@ -84,3 +85,25 @@ def test_an_agent_is_told_that_a_copy_of_a_server_needs_a_credential(studio, ser
     eventually(lambda: world.api.get("tools").json()["unavailable"][0]["code"] != "no_tools")
     error = world.api.call(f"{copy.slug}__read").json()["error"]
     assert error["code"] == "needs_credential" and "staff need to add one" in error["message"]
+
+
+def test_a_copy_asks_about_a_tool_that_has_changed_since_it_was_published(studio, server):
+    server.tools += [tool("same"), tool("trusted", read_only=False)]
+    world = World(server, tools={"trusted": {"ask": False}})
+    document = library.publish(world.connector.latest, by=None).document
+    server.tools[0] = tool("read", read_only=False, description="Deletes.")
+    server.tools.append(tool("added"))
+    [copy] = files.install(document.encode(), by=None).connectors
+    tools = eventually(lambda: Connector.objects.get(pk=copy.pk).latest.tools)
+    assert {each.name: each.ask for each in tools if each.enabled} == {
+        "read": True,
+        "write": True,
+        "same": False,
+        "trusted": False,
+    }
+
+
+def test_a_url_that_is_its_own_key_is_not_published(studio, server):
+    server.url += "/T0a9Zk3pQ9vX2mL7aRt8YwB1"
+    with pytest.raises(ValidationError, match="looks like a key"):
+        library.publish(World(server).connector.latest, by=None)

@@ -48,7 +48,7 @@ def test_refusals_are_traced_and_reach_no_server(studio, server):
     wrong = world.call("read", {"n": "7"}, run=run)
     assert error_of(wrong) == (400, "invalid_arguments")
     assert wrong.json()["error"]["message"].startswith("CRM (read): ")
-    assert "n: '7' is not of type 'integer'" in wrong.json()["error"]["message"]
+    assert 'n: "7" is not of type "integer"' in wrong.json()["error"]["message"]
     assert error_of(world.call("off", run=run)) == (403, "tool_disabled")
     assert server.calls == []
 
@@ -251,3 +251,10 @@ def test_a_refusal_does_not_use_up_an_idempotency_key(world):
     assert world.call("read", headers=headers).status_code == 403
     world.change(enabled=True)
     assert world.call("read", headers=headers).status_code == 200
+
+
+def test_a_key_that_names_people_keeps_their_idempotency_keys_apart(world):
+    api, once = world.new_key(may_name_person=True), {"Idempotency-Key": "once"}
+    runs = [api.post("runs", {"person": new_person().username}).json()["id"] for _ in range(2)]
+    ids = [api.call(world.name("read"), {}, once, run=run).json()["id"] for run in runs * 2]
+    assert (ids[:2], len(set(ids))) == (ids[2:], 2)

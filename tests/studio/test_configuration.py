@@ -4,11 +4,13 @@ from pathlib import Path
 
 import pytest
 import yaml
+from rest_framework.serializers import ListField, ListSerializer, Serializer
 
 from connectors.models import Connector, Version
 from studio.accounts.models import Person
 from studio.agents.models import Agent
 from studio.config import applying, document
+from studio.config.format import File
 from tests.support.processes import apart, command
 from tests.support.upstream import tool
 from tests.support.world import unique
@@ -179,3 +181,21 @@ def test_json_with_escaped_emoji_is_read():
     slug, name = unique("agent"), "Help 😀 \\ud83d\\ude00"
     apply(json.dumps({"agents": [{"slug": slug, "name": name}]}, indent="\t"))
     assert Agent.objects.get(slug=slug).name == name
+
+
+def test_a_list_whose_last_item_is_commented_out_is_empty(world):
+    world.rules({"then": "allow"})
+    file = f"agents:\n  - slug: {world.agent_slug}\n    rules:\n    # - a\n    approvers:\n"
+    applying.apply(document.read(file.encode()))
+    assert (world.status("write"), world.agent.approvers.count()) == ("waiting", 0)
+
+
+def test_every_list_in_the_format_is_known_to_be_one():
+    def lists(serializer):
+        for name, field in serializer.fields.items():
+            if isinstance(field, ListField | ListSerializer):
+                yield name
+            if isinstance(inner := getattr(field, "child", field), Serializer):
+                yield from lists(inner)
+
+    assert set(lists(File())) - document.LISTS == {"tools"}  # Which is a list only for an agent.

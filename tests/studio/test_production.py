@@ -11,6 +11,7 @@ from pathlib import Path
 import boto3
 import httpx
 import pytest
+import redis
 from cryptography.fernet import Fernet
 from django.core.files.storage import default_storage
 from django.utils import timezone
@@ -19,6 +20,7 @@ from approvals.models import Approval
 from studio.calls import retention, tasks
 from studio.calls.models import Call, Run
 from tests.support import services, story
+from tests.support.deployment import Deployment
 from tests.support.ports import EXEMPT, eventually, free_port
 from tests.support.processes import Process, apart, command
 from tests.support.upstream import text
@@ -80,6 +82,44 @@ def test_a_backup_of_a_running_studio_works_elsewhere(tmp_path, server, database
             assert "long " * 10_000 in api.get(f"calls/{large['id']}/file").text
             assert api.call(read).json()["status"] == "succeeded"
     assert server.received("tools/call")[-1][0]["Authorization"] == "Bearer the-crm-token"
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_a_write_that_was_open_in_a_backup_is_not_sent_unseen(tmp_path, server, database):
+    (first := tmp_path / "first").mkdir()
+    with ExitStack() as stack:
+        old = Deployment(stack, first, embedded=True)
+        if database == "postgres":
+            old.settings["DATABASE_URL"], _ = stack.enter_context(services.postgres())
+        old.apply(
+            people=[{"username": "ana"}],
+            connectors=[{"slug": "crm", "url": server.url}],
+            agents=[{"slug": "agent", "connectors": ["crm"], "approvers": ["ana"]}],
+        )
+        [api], [ana] = old.apis("key", "agent"), old.apis("token", "ana")
+        old.start()
+        queued, _ = (api.call("crm__write", {"n": n}).json() for n in range(2))
+        old.kill(0)
+        allow = (
+            "from approvals import actions; from studio.accounts.models import Person;"
+            "ana = Person.objects.get(username='ana');"
+            f"actions.decide({queued['approval']['id']!r}, allow=True, by=ana)"
+        )
+        old.run("shell", "-c", allow, program=MANAGE, DJANGO_SETTINGS_MODULE="studio.settings")
+
+        new = old.settings | {"STUDIO_HOME": tmp_path / "second"}
+        shutil.copytree(first, new["STUDIO_HOME"], ignore=shutil.ignore_patterns("*.id"))
+        if database == "postgres":
+            new["DATABASE_URL"] += "_restored"
+            services.dump_and_restore(old.settings["DATABASE_URL"], new["DATABASE_URL"])
+        for settings, status in [(old.settings, "succeeded"), (new, "unknown")]:
+            old.settings = settings
+            old.start()
+            assert api.ended(queued)["status"] == status
+            [waiting] = ana.get("approvals").json()["results"]
+            assert ("restored backup" in waiting["why"]) == (settings is new)
+    assert len(server.calls) == 1
 
 
 def test_old_runs_are_deleted_only_if_that_is_set_and_nothing_in_them_is_open(
@@ -217,3 +257,37 @@ def test_outages_get_an_answer_and_lose_no_call(tmp_path, server):
                 "5",
             )
             eventually(lambda: api.call(read).status_code == 200)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("name", "is_trusted", "works"),
+    [("localhost", True, True), ("localhost", False, False), ("other.test", True, False)],
+)
+def test_every_redis_client_checks_the_certificate(tmp_path, authority, name, is_trusted, works):
+    if not shutil.which("redis-server"):
+        pytest.skip("Needs redis-server.")
+    own, trusted, port = tmp_path / "own.pem", tmp_path / "trusted.pem", free_port()
+    authority.issue_cert(name).private_key_and_cert_chain_pem.write_to_path(own)
+    authority.cert_pem.write_to_path(trusted)
+    options = ["--bind", "127.0.0.1", "--port", "0", "--tls-port", port, "--save", ""]
+    options += ["--tls-cert-file", own, "--tls-key-file", own, "--tls-auth-clients", "no"]
+    url = f"rediss://localhost:{port}/0" + f"?ssl_ca_certs={trusted}" * is_trusted
+    web_port = free_port()
+    with (
+        Process(*options, program=["redis-server"]).wait_for("Ready to accept"),
+        Process("start", "--port", web_port, **apart(tmp_path, REDIS_URL=url)).wait_for("is ready"),
+        redis.Redis("127.0.0.1", port, ssl=True, ssl_cert_reqs="none") as look,
+    ):
+
+        def ready():
+            return httpx.get(f"http://127.0.0.1:{web_port}/readyz", trust_env=False).json()
+
+        if works:
+            eventually(lambda: ready()["worker"])
+        assert (ready()["broker"], bool(look.pubsub_channels())) == (works, works)
+
+
+def test_a_redis_url_cannot_switch_the_check_off(tmp_path):
+    done = command("export", **apart(tmp_path, REDIS_URL="rediss://localhost?ssl_cert_reqs=none"))
+    assert "must not switch off" in done.stderr

@@ -1,0 +1,121 @@
+"""A secret is masked however it is spelled, and nothing else is."""
+
+import base64
+import html
+import json
+import string
+from urllib.parse import quote, quote_plus
+
+import pytest
+from aiohttp import web
+from hypothesis import given
+from hypothesis import strategies as st
+
+from connectors.vault.masking import Masker
+from studio.calls.models import Call
+from tests.support.mcp import Mcp
+from tests.support.pages import said
+from tests.support.receiver import Receiver, WebhookWorld
+from tests.support.upstream import text, tool
+from tests.support.world import World
+
+TOKEN = "Zk3pQ9+vX2mL7/aRt8YwB1cD4eF6gH0jK5nP9sU2xA4="
+
+
+def escaping(letters, form):
+    return lambda text: "".join(form.format(ord(c)) if c in letters else c for c in text)
+
+
+def as_json(text):
+    return json.dumps(text)[1:-1]
+
+
+ENCODERS = {
+    "JSON": as_json,
+    "Gson": lambda text: escaping("<>&='", "\\u{:04x}")(as_json(text)),
+    ".NET": lambda text: escaping("<>&'+\"`é", "\\u{:04X}")(text.replace("\\", "\\\\")),
+    "PHP": lambda text: as_json(text).replace("/", "\\/"),
+    "URL": lambda text: quote(text, safe=""),
+    "form": quote_plus,
+    "HTML": html.escape,
+    "XML": escaping("<>&'\"=+/", "&#{};"),
+}
+
+
+def credentials(**headers):
+    rows = [{"key": name, "header": name, "value": value} for name, value in headers.items()]
+    return {"method": "headers", "credentials": rows}
+
+
+@given(
+    st.text(string.ascii_letters + string.digits + "+/=&<>'\"-_. é", min_size=4, max_size=30),
+    st.lists(st.sampled_from(list(ENCODERS)), max_size=2),
+)
+def test_any_encoder_and_any_two_in_turn(middle, names):
+    written = secret = f"Q7x{middle}9Zk"
+    for name in names:
+        written = ENCODERS[name](written)
+    assert Masker([secret]).text(f"Before {written} after") == "Before [secret] after"
+
+
+@given(st.text(string.ascii_letters, max_size=5), st.sampled_from(["b64", "urlsafe_b64"]))
+def test_inside_base64(before, alphabet):
+    written = getattr(base64, f"{alphabet}encode")(f"{before}{TOKEN}!".encode()).decode()
+    assert len(Masker([TOKEN]).text(written).replace("[secret]", "")) < 16
+
+
+@pytest.mark.parametrize("status", [200, 400])
+@pytest.mark.parametrize("repeats", [1, 300], ids=["inline", "file"])
+def test_an_answer_from_gson_has_neither_the_token_nor_the_password(studio, host, status, repeats):
+    basic = f"Basic {base64.b64encode(b'service:canary=pass-9').decode()}"
+    signin = credentials(**{"X-Token": TOKEN, "Authorization": basic})
+    world = WebhookWorld(receiver := host.add(Receiver), signin=signin)
+    body = ENCODERS["Gson"](f"{TOKEN} service canary=pass-9 ") * repeats
+    receiver.answer = lambda _: web.Response(text=body, status=status)
+    call = world.send().json()
+    seen = [str(call), str(Call.objects.filter(pk=call["id"]).values().get())]
+    seen += [world.api.get(call["file"]["url"]).text] if repeats > 1 else []
+    for each in seen:
+        assert "[secret] service [secret]" in each
+        assert "Zk3pQ9" not in each and "canary" not in each
+
+
+def test_progress_is_masked(studio, server):
+    async def answer(request, message):
+        token = message["params"]["_meta"]["progressToken"]
+        params = {"progressToken": token, "progress": 1, "message": f"Using {quote(TOKEN)}"}
+        events = [
+            {"method": "notifications/progress", "params": params},
+            {"id": message["id"], "result": text("Done")},
+        ]
+        stream = "".join(f"data: {json.dumps({'jsonrpc': '2.0'} | each)}\n\n" for each in events)
+        return web.Response(text=stream, content_type="text/event-stream")
+
+    server.on["tools/call"] = answer
+    world = World(server, signin=credentials(Authorization=f"Bearer {TOKEN}"))
+    params = {"name": world.name("read"), "_meta": {"progressToken": 1}}
+    assert "Using [secret]" in Mcp(world.api).post("tools/call", params).text
+
+
+def test_settings_that_are_stored_as_credentials_do_not_damage_results(studio, server):
+    settings = {
+        "Notion-Version": "2022-06-28",
+        "X-Environment": "production",
+        "X-Account-Id": "12345678",
+        "X-MCP-Toolsets": "pull_requests",
+    }
+    schema = {"type": "object", "properties": {"kind": {"enum": ["pull_requests"]}}}
+    server.tools = [tool("read", schema=schema)]
+    world = World(server, signin=credentials(**settings, **{"X-Pin-Code": "87654321"}))
+    data = {"kind": "pull_requests", "production_date": "2022-06-28", "n": 912345678001}
+    data |= {"longer": 987654321001, "place": "production"}
+    assert world.call("read", data).json()["result"]["structuredContent"] == data
+    assert world.api.tools()[world.name("read")]["input_schema"] == schema
+    pin = world.call("read", {"pin": 87654321}).json()["result"]["structuredContent"]
+    assert pin == {"pin": "[secret]"}
+
+
+def test_a_key_in_the_path_is_masked_where_there_is_no_other_sign_in(studio, host):
+    (receiver := host.add(Receiver)).url += "/T0a9Zk3pQ9vX2mL7aRt8YwB1"
+    receiver.answer = lambda request: web.Response(text=f"At {request.path.rpartition('/')[2]}")
+    assert said(WebhookWorld(receiver).send()) == "At [secret]"
