@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import Callable, Coroutine
 from concurrent import futures
 from typing import Any, TypeVar
@@ -20,6 +21,7 @@ _unfinished: dict[futures.Future[Any], bool] = {}  # Whether each must finish.
 _database_threads = futures.ThreadPoolExecutor(4, "database")
 _slow_threads = futures.ThreadPoolExecutor(4, "slow")
 _bulky_thread = futures.ThreadPoolExecutor(1, "bulky")
+_rested_at = 0.0
 _heavy_threads = futures.ThreadPoolExecutor(8, "heavy")  # Some may be waiting for S3.
 
 
@@ -59,8 +61,21 @@ async def in_thread(
         finally:
             close_old_connections()
 
-    threads = _slow_threads if slow else _bulky_thread if size > LARGE else _database_threads
-    return await asyncio.get_running_loop().run_in_executor(threads, job)
+    run_in = asyncio.get_running_loop().run_in_executor
+    if size > LARGE:
+        return await run_in(_bulky_thread, _after_a_rest, job)
+    return await run_in(_slow_threads if slow else _database_threads, job)
+
+
+def _after_a_rest(job: Callable[[], T]) -> T:
+    """Reading and writing JSON hold the interpreter's lock, so other threads need a gap."""
+    global _rested_at
+    time.sleep(max(0, _rested_at - time.monotonic()))
+    began = time.thread_time()
+    try:
+        return job()
+    finally:
+        _rested_at = time.monotonic() + (time.thread_time() - began) / 2
 
 
 def _running_loop() -> asyncio.AbstractEventLoop:
