@@ -27,6 +27,9 @@ OTHER_DRAFTS = [
     "https://json-schema.org/draft/2019-09/schema",
     "http://json-schema.org/draft-06/schema#",
 ]
+# A schema with one broken reference or pattern is checked without these.
+MAY_NOT_COMPILE = {"$ref", "$dynamicRef", "$id", "patternProperties"}
+NEED_THE_REST = {"additionalProperties", "unevaluatedProperties", "not", "if", "oneOf"}
 ALTERNATIVES = (ValidationErrorKind.AnyOf, ValidationErrorKind.OneOfNotValid)
 
 
@@ -71,15 +74,24 @@ def _tolerant(part: dict[str, Any]) -> dict[str, Any]:
 
 def validator_for(schema_json: str) -> Any:
     """None for a schema that cannot be used."""
-    if schema := with_draft(schema_json):
-        with suppress(ValueError, jsonschema_rs.ReferencingError):
-            return jsonschema_rs.validator_for(
-                schema,
-                validate_formats=False,
-                retriever=lambda address: {},  # A remote $ref is not fetched, and allows all.
-                keywords={"pattern": Pattern},
-            )
+    if (schema := with_draft(schema_json)) is None:
+        return None
+    return _compiled(schema) or _compiled(json.loads(json.dumps(schema), object_hook=_simplified))
+
+
+def _compiled(schema: dict[str, Any]) -> Any:
+    with suppress(ValueError, jsonschema_rs.ReferencingError):
+        return jsonschema_rs.validator_for(
+            schema,
+            validate_formats=False,
+            retriever=lambda address: {},  # A remote $ref is not fetched, and allows all.
+            keywords={"pattern": Pattern},
+        )
     return None
+
+
+def _simplified(part: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in part.items() if key not in MAY_NOT_COMPILE | NEED_THE_REST}
 
 
 def objection(validator: Any, arguments_json: str) -> str | None:

@@ -70,6 +70,8 @@ async def _make_room(response: httpx.Response, size: int, added: int) -> None:
     if size > (most := settings.STUDIO_MAX_RESULT_BYTES):
         raise failures.result_too_large()
     if size - added <= budget.LARGE < size:
+        await budget.take(budget.beginning, budget.BEGINNING)
+    if size - added <= budget.BEGINNING < size:
         stated = response.headers.get("content-length", "")
         is_known = stated.isdecimal() and "content-encoding" not in response.headers
         await budget.take(budget.arriving, min(int(stated), most) if is_known else most)

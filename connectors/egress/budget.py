@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from django.conf import settings
 
 LARGE = 2**18  # Anything smaller never waits.
+BEGINNING = 2**21  # An answer claims this much first, because most of unknown size are smaller.
 REMIND_SECONDS = 5
 
 
@@ -58,7 +59,8 @@ class Budget:
             claim.granted.set_result(None)
 
 
-arriving, parsed = Budget(4), Budget(1)
+beginning, arriving, parsed = Budget(2), Budget(4), Budget(1)
+IN_ORDER = [beginning, arriving, parsed]  # A call never waits for one while it holds a later one.
 
 
 class Share:
@@ -134,8 +136,10 @@ async def time_limit(seconds: float) -> AsyncIterator[None]:
 async def take(budget: Budget, size: int) -> None:
     """In place of what the call held for an earlier answer, so that it cannot wait for itself."""
     if size > LARGE and (share := current.get()) and not share.is_over:
-        share.give_back(parsed, budget)
+        share.give_back(*IN_ORDER[IN_ORDER.index(budget) :])
         await share.take(budget, size)
+        if budget is arriving:
+            share.give_back(beginning)
 
 
 def give_back() -> None:

@@ -29,8 +29,10 @@ def validate_url(text: str) -> None:
 
 
 def random_parts(text: str) -> list[str]:
-    """Of the path. Without a sign-in, such a part is what lets Studio in."""
-    return list(filter(looks_random, URL(text).parts))
+    """Without a sign-in, such a part of the path or the query is what lets Studio in."""
+    url = URL(text)
+    suspect = [value for name, value in url.query.items() if secrecy(name, value) > Secrecy.SETTING]
+    return list(filter(looks_random, [*url.parts, *suspect]))
 
 
 def validate_private_url(text: str) -> None:

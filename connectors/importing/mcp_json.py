@@ -21,8 +21,9 @@ URL_KEYS = ("url", "serverUrl", "httpUrl")
 TRANSPORTS = {"http": "http", "streamablehttp": "http", "remote": "http", "sse": "sse"}
 # What the client fills in from its environment or asks for, or what someone meant to replace.
 PLACEHOLDER = re.compile(r"\$\{[^}]*\}|\{env:[^}]*\}|(^|\s)\$[A-Z_]+$|<[\w -]+>|\bYOUR[_-][A-Z]")
-INCLUDING = ("includeTools", "tools", "enabledTools", "allowedTools")
-EXCLUDING = ("excludeTools", "disabledTools")
+# In lower case and without underscores. The last of each is a key inside `tools`.
+INCLUDING = ("includetools", "tools", "enabledtools", "allowedtools", "include")
+EXCLUDING = ("excludetools", "disabledtools", "exclude")
 
 
 def servers_in(data: dict[str, Any]) -> list[tuple[str, Any]] | None:
@@ -94,18 +95,30 @@ def _entry(name: str, server: Any) -> Entry:
 
 def _switches(server: dict[str, Any]) -> Entry:
     """A tool is on only if every list of tools to include has it, and no list to exclude."""
+    lists = {key.lower().replace("_", ""): value for key, value in server.items()}
+    if isinstance(lists.get("tools"), dict):
+        lists |= _as_lists(lists.pop("tools"))
     included: set[str] | None = None
-    excluded = {name for key in EXCLUDING for name in _names(server, key) or ()}
+    excluded = {name for key in EXCLUDING for name in _names(lists, key) or ()}
     for key in INCLUDING:
-        if key == "tools" and isinstance(given := server.get(key), dict):
-            excluded |= {name for name, is_on in given.items() if is_on is False}
-        elif (names := _names(server, key)) is not None and "*" not in names:
+        if (names := _names(lists, key)) is not None and "*" not in names:
             included = names if included is None else included & names
     switches = {name: {"enabled": True} for name in sorted(included or ())}
     switches |= {name: {"enabled": False} for name in sorted(excluded - {"*"})}
     if "*" in excluded:
         return {"only_named_tools": True}
     return {"tools": switches, "only_named_tools": included is not None}
+
+
+def _as_lists(tools: dict[str, Any]) -> dict[str, Any]:
+    """From `tools` as an object, which has either the two lists or a switch for each tool."""
+    if tools.keys() <= {"include", "exclude"}:
+        return tools
+    switches = {k: v.get("enabled") if isinstance(v, dict) else v for k, v in tools.items()}
+    if not all(isinstance(is_on, bool) for is_on in switches.values()):
+        raise ValidationError("Its tools do not say which are on. Give a list of names.")
+    off = [name for name, is_on in switches.items() if not is_on]
+    return {"include": [name for name in switches if name not in off] or None, "exclude": off}
 
 
 def _names(server: dict[str, Any], key: str) -> set[str] | None:

@@ -88,6 +88,12 @@ class Answer:
     def refuses_revision(self) -> bool:
         return (self.error or {}).get("code") == mcp_types.UNSUPPORTED_PROTOCOL_VERSION
 
+    @property
+    def revisions_to_try(self) -> list[Any]:
+        data = (self.error or {}).get("data")
+        listed = data.get("supported") if isinstance(data, dict) else None
+        return listed if isinstance(listed, list) else []
+
     def says_session_is_lost(self, *, in_session: bool) -> bool:
         """The protocol says 404. Many servers say 400, and then only their exact words count."""
         if self.status != 400:

@@ -51,9 +51,11 @@ class StreamableClient(Client):
 
     async def _speaks_newest_revision(self) -> bool:
         self.session.revision = LATEST_MODERN_VERSION
-        offered = ((await self.ask(Request("server/discover"))).result or {}).get(
-            "supportedVersions"
-        )
+        answer = await self.ask(Request("server/discover"))
+        # A refusal lists the revisions to try. If ours is among them, the protocol says to retry.
+        if answer.refuses_revision and LATEST_MODERN_VERSION in answer.revisions_to_try:
+            answer = await self.ask(Request("server/discover"))
+        offered = (answer.result or {}).get("supportedVersions")
         return isinstance(offered, list) and LATEST_MODERN_VERSION in offered
 
     async def _exchange(self, request: Request) -> Answer:

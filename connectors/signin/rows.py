@@ -66,5 +66,8 @@ class RowsMethod(Method):
             values[row["key"]]
             for row in options["credentials"]
             if row["key"] in values
-            and any(secrecy(name, values[row["key"]]) > Secrecy.SETTING for name in row.values())
+            and any(
+                secrecy(name, values[row["key"]]) > Secrecy.SETTING
+                for name in (row["key"], row.get("header", row["key"]))
+            )
         ]

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from connectors import jsontext
-from connectors.vault import recognising
+from connectors.vault.recognising import Secrecy, looks_random, secrecy
 
 MASK = "[secret]"
 SHORTEST = 8  # Masking anything shorter would damage ordinary text.
@@ -20,7 +20,8 @@ AMPERSAND = rf"(?:&#38;|&|%26|{BACKSLASH}u0026)(?:amp;){{0,3}}"
 HASH, SEMICOLON = "(?:#|%23)", "(?:;|%3[Bb])"
 SHORT_ESCAPES = {"\n": "n", "\r": "r", "\t": "t"}
 BASE64_TWINS = {"+": "-", "/": "_"}  # In its alphabet for URLs.
-WORD_STARTS = r"(?:(?<!\w)|(?<=%[0-9A-Fa-f]{2})|(?<=\\[nrt])|(?<=\\u[0-9A-Fa-f]{4}))"
+FORM_TWINS = {" ": "+", "+": " "}  # A form encodes the one, and decodes the other.
+WORD_STARTS = r"(?:(?<!\w)(?<!\d\.)|(?<=%[0-9A-Fa-f]{2})|(?<=\\[nrt])|(?<=\\u[0-9A-Fa-f]{4}))"
 
 
 class Masker:
@@ -63,7 +64,7 @@ class Needle:
         return re.compile(rf"{WORD_STARTS}{written}(?!\w)" if is_plain else written)
 
     def _any_spelling(self, letter: str) -> str:
-        same = {letter, self._twins.get(letter, letter)} | ({"+"} if letter == " " else set())
+        same = {letter, self._twins.get(letter, letter), FORM_TWINS.get(letter, letter)}
         return f"(?:{'|'.join(spelling for each in sorted(same) for spelling in _spellings(each))})"
 
 
@@ -84,15 +85,21 @@ def _spellings(letter: str) -> list[str]:
 
 
 def _parts(secret: str) -> Iterator[str]:
-    """A header's value is also echoed in pieces: the token, a cookie, the password in Basic."""
+    """A value is also echoed in pieces: the token, a cookie, the password in Basic or in a URL."""
     scheme, _, token = secret.partition(" ")
-    for part in (secret, token, *re.findall(r'="?([^;\s",]+)', secret)):
+    named = re.findall(r'([^;,{"=:]+)"?\s*[=:]\s*"?([^;\s",}]+)', secret)
+    for part in (
+        *(secret, token, secret.rstrip("="), token.rstrip("=")),
+        *(value for name, value in named if secrecy(name, value) > Secrecy.SETTING),
+        *filter(looks_random, re.split(r'[\s;,"@:=]', secret)),
+        *re.findall(r"://[^/:]*:([^/]+)@", secret),
+    ):
         yield from (part, unquote(part))
     if scheme.lower() == "basic":
         with suppress(ValueError):
-            user, _, password = base64.b64decode(token).decode().partition(":")
-            yield password
-            if recognising.looks_random(user) or len(password) <= 1:  # The key is in its place.
+            user, _, password = (pair := base64.b64decode(token).decode()).partition(":")
+            yield from (pair, password)
+            if looks_random(user) or len(password) <= 1:  # The key is in its place.
                 yield user
 
 

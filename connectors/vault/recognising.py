@@ -10,47 +10,66 @@ class Secrecy(IntEnum):
     CERTAIN = 2  # It is also refused wherever it would be stored in the clear.
 
 
-# Names are compared in lower case, without their hyphens and underscores.
+# Names are matched as lower-case words with one space between them, and without a leading "x".
 ALWAYS_SECRET = re.compile(
-    r"x?(accesstoken|apikey|authtoken|clientsecret|password|secret|token)"
-    r"|(proxy)?authorization|cookie"
+    r"access ?token|api ?key|auth ?token|client ?secret|password|secret|token"
+    r"|(proxy )?authorization|cookie"
 )
-ENDS_LIKE_A_SECRET = re.compile(
-    r"(key|token|secret|auth|sig|signature|pass|password|credential|code)$"
+MENTIONS_A_SECRET = re.compile(
+    r"(key|token|secret|auth|authorization|signature|password|passphrase|credential|code)s?\b"
+    r"|\b(sig|pass|pwd|pin|otp|pat|jwt|bearer|cookie)\b"
 )
-HINTS_AT_A_SECRET = re.compile(
-    r"^x?.$|key|token|secret|auth|sig|pass|credential|code|config|session"
-    r"|^x?pin|pin$|otp|pwd|login|licen[cs]e|jwt|access|private"
+NAMES_A_SECRET = re.compile(
+    r"((^|api|access|secret|private|auth) ?(key|code)|token|secret|auth|sig|signature|pass"
+    r"|password|credential)$"
 )
-# Such as project_key or country_code, although those end as secrets do.
-NAMES_A_THING = re.compile(r"(?!.*(api|access|secret|private|auth|pin|pass|licen)).{2,}(key|code)")
-NAMES_A_PLACE = re.compile(
-    r"(account|tenant|project|org|organi[sz]ation|workspace|team|site|space|database|region)"
-    r"(id|ref|slug|name)?$"
+MAY_HOLD_A_SECRET = re.compile(r"^.$|\b(config|session|login|licen[cs]e|dsn|connection)\b")
+NAMES_A_THING = re.compile(
+    r"(project|issue|space|board|sort|partition|country|language|currency|region) ?(key|code)$"
 )
-PLAIN_WORD = re.compile(r"([A-Za-z]?[a-z]{0,14}|[A-Z]{1,15})[0-9]{0,4}|[0-9]{1,12}")
+NAMES_AN_ID = re.compile(
+    r"( id|ref|slug|account|tenant|project|org|organi[sz]ation|workspace|team|site|space) ?(id)?$"
+)
+CARRIES_A_SECRET = re.compile(
+    r"^(?i:bearer|basic|token) |://[^/\s]*:[^/\s]+@|(?i:password|pwd)="
+    r"|^(sk[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|eyJ)[\w.-]{16}"
+)
 LIKE_A_KEY = re.compile(r"(?=.*[0-9])[^ ,]{12}|[^ ,]{20}")
-SCHEME = re.compile(r"(bearer|basic|token) ", re.IGNORECASE)
+VOWEL = re.compile("[aeiouy]", re.IGNORECASE)
+WORD_OR_NUMBER = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 
 
 def secrecy(name: str, value: str) -> Secrecy:
-    name = re.sub(r"[_ -]", "", name.lower())
-    is_words = _is_words(value)
-    if ALWAYS_SECRET.fullmatch(name) or SCHEME.match(value):
+    name = " ".join(WORD_OR_NUMBER.findall(name)).lower().removeprefix("x ")
+    if ALWAYS_SECRET.fullmatch(name) or CARRIES_A_SECRET.search(value):
         return Secrecy.CERTAIN
-    if is_words and NAMES_A_THING.fullmatch(name):
+    is_random = _has_random_run(value)
+    if NAMES_A_THING.search(name) and not is_random:
         return Secrecy.SETTING
-    if ENDS_LIKE_A_SECRET.search(name) and LIKE_A_KEY.match(value):
-        return Secrecy.CERTAIN
-    if HINTS_AT_A_SECRET.search(name) or not (is_words or NAMES_A_PLACE.search(name)):
+    if MENTIONS_A_SECRET.search(name):
+        is_certain = LIKE_A_KEY.match(value) and (is_random or NAMES_A_SECRET.search(name))
+        return Secrecy.CERTAIN if is_certain else Secrecy.POSSIBLE
+    if MAY_HOLD_A_SECRET.search(name) or (is_random and not NAMES_AN_ID.search(name)):
         return Secrecy.POSSIBLE
     return Secrecy.SETTING
 
 
 def looks_random(value: str) -> bool:
     """For a value without a name, such as a part of a URL's path."""
-    return len(value) >= 16 and not _is_words(value)
+    return len(value) >= 16 and _has_random_run(value)
 
 
-def _is_words(value: str) -> bool:
-    return all(map(PLAIN_WORD.fullmatch, re.split(r"[-_.,/:;=+ ]", value)))
+def _has_random_run(value: str) -> bool:
+    return any(map(_is_random, re.findall("[A-Za-z0-9]{8,}", value)))
+
+
+def _is_random(run: str) -> bool:
+    """Words keep to one case for several letters, have vowels, and seldom have digits between."""
+    if run.isdigit():
+        return False
+    pieces = WORD_OR_NUMBER.findall(run)
+    odd = [piece for piece in pieces if len(piece) == 1 or not VOWEL.search(piece)]
+    if len(run) / len(pieces) < 3 or len(odd) >= 3:
+        return True
+    is_hex = re.fullmatch("(?i:[0-9a-f]{12,})", run) is not None
+    return is_hex or (len(run) >= 16 and len(VOWEL.findall(run)) < len(run) / 5)

@@ -11,6 +11,7 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler, ASGIRequest
@@ -25,6 +26,7 @@ from studio.refusal import Refusal
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
+_turns: WeakValueDictionary[tuple[str, bool], asyncio.Semaphore] = WeakValueDictionary()
 answered = Signal()  # Sent with `status`.
 
 
@@ -82,7 +84,11 @@ class ApiHandler(ASGIHandler):
         request = ASGIRequest(scope | {"path": scope["path"].removesuffix("/")}, io.BytesIO(body))
         request.META["CONTENT_LENGTH"] = len(body)  # A chunked request has none.
         request.urlconf = "studio.api.urls"
-        return await loop.in_thread(self.get_response, request, size=len(body))
+        # Checking arguments can be slow, so no credential may fill the threads or their queue.
+        is_large = len(body) > loop.LARGE
+        whose = request.META.get("HTTP_AUTHORIZATION", ""), is_large
+        async with _turns.setdefault(whose, asyncio.Semaphore(1 if is_large else 2)):
+            return await loop.in_thread(self.get_response, request, size=len(body))
 
     async def _send(self, response: HttpResponseBase, send: Any) -> None:
         if isinstance(response, Later):

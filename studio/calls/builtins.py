@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from connectors import loop
+from connectors.egress import budget
 from connectors.invocation import Outcome
 from connectors.tools import Tool
 from studio.agents.callers import Caller
@@ -15,3 +17,9 @@ RUNNERS: dict[str, Callable[[Caller, Call], Outcome]] = {
 }
 # A call still named CALL could not be unwrapped, and so is refused for its arguments.
 TOOLS: dict[str, Tool] = {tool.name: tool for tool in (reader.TOOL, search.SEARCH, search.CALL)}
+
+
+async def run(caller: Caller, call: Call) -> Outcome:
+    if call.name == reader.TOOL.name:
+        await budget.take(budget.parsed, await loop.in_thread(reader.size, caller, call))
+    return await loop.in_thread(RUNNERS[call.name], caller, call, slow=True)

@@ -140,10 +140,9 @@ def _running(job: Job, now: datetime) -> rows.Columns:
 def _prepare(snapshot: Snapshot, call: Call) -> Job | None:
     """None if the call has to wait after all, because something was tightened since it was made."""
     caller = callers.recall(snapshot, call.key_id)
-    if builtin := builtins.RUNNERS.get(call.name):
+    if call.name in builtins.RUNNERS:
         caller.toolset  # noqa: B018  (refuses an agent that has been paused since)
-        run = partial(loop.in_thread, builtin, caller, call, slow=True)
-        return Job(call, settings.STUDIO_REQUEST_SECONDS, run)
+        return Job(call, settings.STUDIO_REQUEST_SECONDS, partial(builtins.run, caller, call))
     entry, verdict = gate.judge_again(caller, call)
     if approval := gate.further_approval(call, entry, verdict):
         _ask(call, approval)

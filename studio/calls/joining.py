@@ -14,6 +14,7 @@ from uuid import UUID
 from django.db.models import Q
 from django.utils import timezone
 
+from connectors import catalog, revision
 from connectors.database import write_transaction
 from studio.calls import holds, rows
 from studio.calls.holds import State
@@ -165,7 +166,12 @@ def _has_written_since(row: Uncollected, earlier: Call, heir: Conversation | Non
     if heir is None or heir.pk == row.conversation_id:
         return False
     later = Call.objects.filter(run=heir.automatic_run_id, pk__gt=earlier.pk, repeatable=False)
-    return later.exclude(status=Status.REFUSED).exists()
+    snapshot = revision.current()
+    for version_id, tool in later.exclude(status=Status.REFUSED).values_list("version", "tool"):
+        pinned = version_id and snapshot.get(catalog.pinned, version_id)
+        if not (pinned and pinned.tools[tool].read_only):
+            return True
+    return False
 
 
 def _can_be_joined(call: Call) -> bool:

@@ -48,12 +48,22 @@ TOOL = Tool(
 )
 
 
-def read(caller: Caller, call: Call) -> Outcome:
-    arguments = json.loads(call.arguments_json)
+def size(caller: Caller, call: Call) -> int:
+    """Of the file that the call would read."""
+    source = _source(caller, call)
+    return source.file_size if source else 0
+
+
+def _source(caller: Caller, call: Call) -> Call | None:
     # A call for one person reads only their files, even with a key that reaches everyone's.
     theirs = Call.objects.reached_by(caller.key).filter(person=call.person_id).files()
-    named = re.search(r"-([0-9a-f]{32})\w*\.\w+\Z", arguments["path"], re.ASCII)
-    source = named and theirs.filter(pk=named[1]).first()
+    path = json.loads(call.arguments_json)["path"]
+    named = re.search(r"-([0-9a-f]{32})\w*\.\w+\Z", path, re.ASCII)
+    return theirs.filter(pk=named[1]).first() if named else None
+
+
+def read(caller: Caller, call: Call) -> Outcome:
+    arguments, source = json.loads(call.arguments_json), _source(caller, call)
     try:
         text = files.text_of(source) if source else None
     except FileNotFoundError:

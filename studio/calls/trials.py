@@ -7,7 +7,7 @@ from approvals import rules
 from approvals.conditions import Answer, Conditions
 from approvals.models import Rule
 from connectors import revision
-from studio.calls import ruling
+from studio.calls import files, ruling
 from studio.calls.models import Call
 
 MOST_SEARCHED, MOST_TRIED, MOST_SHOWN = 50_000, 1000, 20
@@ -28,6 +28,7 @@ def try_out(rule: Rule) -> Trial:
     ids = [pk for pk, name, version in latest if version and rule.is_about(name)][:MOST_TRIED]
     found = Call.objects.filter(pk__in=ids).select_related("agent", "person").defer("result_json")
     trial, snapshot, condition = Trial(), revision.current(), Conditions([rule.when or "true"])
+    found = found.exclude(arguments_json__startswith=f'{{"{files.NOTICE}":')  # Only an excerpt.
     for call in found.order_by("-pk").iterator(chunk_size=20):
         [answer] = condition.answers(ruling.facts(snapshot, call.agent, call))
         trial.tried += 1

@@ -2,7 +2,7 @@ import asyncio
 import queue
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
+import httpx2
 import pyotp
 import pytest
 from django.conf import settings
@@ -79,7 +79,7 @@ def test_the_official_client_signs_a_person_in(world, visit, look):
         opened.put(url)
 
     async def use():
-        async with httpx.AsyncClient(auth=BrowserAuth("Desk <b>", open_url=open_url)) as http:
+        async with httpx2.AsyncClient(auth=BrowserAuth("Desk <b>", open_url=open_url)) as http:
             transport = streamable_http_client(f"{settings.STUDIO_URL}/mcp", http_client=http)
             async with Client(transport) as client:
                 return await client.call_tool(world.name("read"), {})

@@ -3,6 +3,7 @@
 import base64
 import html
 import json
+import random
 import string
 from urllib.parse import quote, quote_plus
 
@@ -12,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from connectors.vault.masking import Masker
+from connectors.vault.recognising import Secrecy, looks_random, secrecy
 from studio.calls.models import Call
 from tests.support.mcp import Mcp
 from tests.support.pages import said
@@ -62,6 +64,58 @@ def test_any_encoder_and_any_two_in_turn(middle, names):
 def test_inside_base64(before, alphabet):
     written = getattr(base64, f"{alphabet}encode")(f"{before}{TOKEN}!".encode()).decode()
     assert len(Masker([TOKEN]).text(written).replace("[secret]", "")) < 16
+
+
+@pytest.mark.parametrize(
+    ("secret", "echo"),
+    [
+        (TOKEN, TOKEN.replace("+", " ")),
+        (f"Bearer {TOKEN}", TOKEN.rstrip("=")),
+        ("postgres://app:Winter2024@db/prod", "Winter2024"),
+        ("Server=db;User Id=sa;Password=Winter2024;", "Winter2024"),
+        ("token ana:4f9Xk2Lm8Qp1Zr7T", "4f9Xk2Lm8Qp1Zr7T"),
+        ('{"apiKey": "open-sesame", "env": "production"}', "open-sesame"),
+        ("env=production; session=open-sesame", "open-sesame"),
+        ("Basic YWxpY2U6cHcxMjM0NQ==", "alice:pw12345"),
+    ],
+)
+def test_a_part_of_a_secret(secret, echo):
+    assert Masker([secret]).text(f"In production: {echo}") == "In production: [secret]"
+
+
+JUDGED = {
+    Secrecy.SETTING: """X-User-Email: alice@example.com | X-Repo: acme/k8s-infra
+        | X-Model: gpt-4o-mini | X-Access-Level: readonly | X-Guild-Id: 112233445566778899
+        | X-Atlassian-Cloud-Id: 1324a887-45db-1bf4-1e99-ef0ff456d421 | X-Author: Bernadette
+        | project_key: OPS | country_code: DE | api-version: 2024-02-15-preview
+        | project_ref: xkcdqwrtzpsdfghjklmn | X-Design: material3""",
+    Secrecy.POSSIBLE: """X-Admin-Key: correct-horse-battery-staple | X-Master-Key: changeme123
+        | X-App-Key: 827364519283 | X-Pin: 12345678 | profile: 4f9Xk2Lm8Qp1Zr7T | k: abc
+        | X-Session-Id: 12345678""",
+    Secrecy.CERTAIN: """X-Database: postgres://app:S3cr3t@db/prod | X-Api-Key-V2: 4f9Xk2Lm8Qp1Zr7T
+        | X-Connection-String: Server=db;Password=Winter2024 | X-Tenant: sk_live_4f9Xk2Lm8Qp1Zr7T
+        | X-PAT: ghp_4f9Xk2Lm8Qp1Zr7T | apiKey: x | X-Anything: Bearer x""",
+}
+
+
+@pytest.mark.parametrize("expected", JUDGED)
+def test_what_looks_like_a_credential(expected):
+    pairs = [pair.strip().split(": ") for pair in JUDGED[expected].split("|")]
+    assert [pair for pair in pairs if secrecy(*pair) != expected] == []
+
+
+def test_keys_look_random_and_names_do_not():
+    chance, letters = random.Random(1), string.ascii_letters + string.digits
+    keys = ["".join(chance.choices(letters, k=24)) for _ in range(1000)]
+    keys += [chance.randbytes(16).hex() for _ in range(1000)]
+    assert sum(map(looks_random, keys)) > 0.995 * len(keys)
+    names = [
+        "modelcontextprotocol",
+        "TypeScript-Handbook",
+        "searchCustomerOrders",
+        "k8s-infra-2024",
+    ]
+    assert not any(map(looks_random, names))
 
 
 @pytest.mark.parametrize("status", [200, 400])

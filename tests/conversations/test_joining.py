@@ -176,6 +176,14 @@ def test_a_window_that_has_written_since_does_not_inherit_from_a_closed_one(brow
     assert len(browsing.server.calls) == 3
 
 
+def test_a_read_that_asks_does_not_keep_a_session_from_inheriting(browsing):
+    browsing.change(tools={"look": {"ask": True}})
+    hang_up_on(browsing, closing := Mcp(browsing.api, modern=False), "x")
+    closing.close()
+    (heir := Mcp(browsing.api, modern=False)).call(browsing.name("look"))
+    assert is_joined(heir.call(browsing.name("press"), {"hang": "x"}))
+
+
 def test_a_newer_window_makes_its_own_call_while_studio_is_up(browsing):
     hang_up_on(browsing, Mcp(browsing.api, modern=False), "x")
     newer = Mcp(browsing.api, modern=False)

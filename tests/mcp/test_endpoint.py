@@ -44,7 +44,7 @@ def test_tools_and_guides_come_without_the_servers_address(studio, server, moder
 
 def test_calls_pass_the_same_gate_and_go_in_the_named_run(studio, server, modern):
     server.tools[0]["inputSchema"] = {"type": "object", "required": ["n"]}
-    world = World(server, agent={"rate_limit": 3})
+    world = World(server, agent={"rate_limit": 4})  # Starting the run counts.
     client, run = Mcp(world.api, modern=modern), world.api.post("runs").json()["id"]
     client.headers["Studio-Run"] = run
     assert text_of(client.call(world.name("read"), {"n": 1})) == "read ran"

@@ -29,7 +29,7 @@ from tests.support.mcp import Mcp, about
 from tests.support.pages import new_run
 from tests.support.ports import eventually
 from tests.support.processes import STUDIO
-from tests.support.upstream import SseServer, text
+from tests.support.upstream import SseServer, text, tool
 from tests.support.world import World, apply, error_of, unique
 
 MB = 2**20
@@ -91,24 +91,28 @@ def test_large_results_wait_for_memory_and_that_is_not_the_servers_time(own_stud
     it, greedy, other = own_studio(timeout=15)
     calls = [greedy.call("crm__read", {"n": n}, wait=0).json() for n in range(LARGE_RESULTS)]
     assert other.call("crm__read").json()["status"] == "succeeded"
+    paths = []
     for call in calls:
         while (call := greedy.ended(call))["status"] == "running":
             pass
         assert (call["error"], call["file"]["size"]) == (None, size)
+        paths.append({"path": call["file"]["path"]})
+    reads = [greedy.call("studio__read_file", path, wait=0).json() for path in paths[:4]]
+    assert {greedy.ended(read)["status"] for read in reads} == {"succeeded"}
     print(f"{peak_memory(it) // MB} MB at the peak")
     assert (len(server.calls), peak_memory(it) < 700 * MB) == (LARGE_RESULTS + 1, True)
 
 
 @pytest.mark.once
 def test_answers_that_stall_hold_up_only_their_own_agent(own_studio, server):
-    answer_with_rows(server, 20_000)
+    answer_with_rows(server, 60_000)
     whole, release = server.on["tools/call"], []
 
     async def stall(request, message):
         if "stall" not in message["params"]["arguments"]:
             return await whole(request, message)
         await (response := web.StreamResponse()).prepare(request)
-        await response.write(b" " * MB)
+        await response.write(b" " * 3 * MB)
         while not release:
             await asyncio.sleep(0.02)
         return response
@@ -129,6 +133,17 @@ def test_large_answers_on_one_event_stream_give_their_memory_back(studio, host):
     world = World(server)
     with ThreadPoolExecutor(8) as pool:
         assert set(pool.map(lambda n: world.status("read", {"n": n}), range(24))) == {"succeeded"}
+
+
+def test_one_agents_slow_checks_do_not_take_every_thread(studio, server):
+    server.tools.append(tool("slow", schema={"properties": {"a": {"pattern": "^(a|aa)+$"}}}))
+    greedy, other = World(server), World(server)
+    refused = Call.objects.filter(agent=greedy.agent)
+    with ThreadPoolExecutor(12) as pool:
+        pool.map(lambda _: greedy.call("slow", {"a": "a" * 90 + "!"}), range(12))
+        eventually(refused.exists)
+        made = Call.objects.get(pk=other.call("read").json()["id"])
+    assert refused.filter(ended_at__lt=made.created_at).count() <= 6
 
 
 def test_a_connector_rests_only_for_the_agent_whose_calls_time_out(studio, server):

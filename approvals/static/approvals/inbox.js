@@ -34,6 +34,12 @@ document.addEventListener("keydown", (event) => {
   action();
 });
 
+// A warning that goes away leaves its room, so that no button moves under the pointer.
+document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
+  const body = detail.target.closest(".body");
+  if (body) body.style.minHeight = getComputedStyle(body).height;
+});
+
 // The second half of a double click could land on the next card, once the first has folded.
 document.addEventListener(
   "click",
