@@ -11,8 +11,9 @@ from django.utils import timezone
 from approvals import actions
 from approvals.models import Approval
 from approvals.rules import Verdict
+from connectors.audit.models import Entry
 from tests.support.ports import eventually
-from tests.support.world import World, as_person, error_of, new_person
+from tests.support.world import World, as_person, error_of, new_group, new_person
 
 
 def age(call, minutes):
@@ -187,3 +188,36 @@ def test_many_waiting_callers_leave_the_pages_and_other_calls_working(world):
         assert world.call("read").status_code == 200
         Approval.objects.filter(requester=world.agent).update(expires_at=timezone.now())
         assert {future.result().json()["status"] for future in held} == {"expired"}
+
+
+def test_only_a_waiting_approval_whose_time_is_up_expires(world):
+    denied, late, in_time = calls = [world.waiting_call({"n": n}) for n in range(3)]
+    world.decider.decide(denied, "deny")
+    for call in (denied, late):
+        age(call, 30)
+    actions.expire_overdue()
+    states = [Approval.objects.get(pk=call["approval"]["id"]).status for call in calls]
+    assert states == ["denied", "expired", "waiting"]
+    assert world.allow(in_time)["status"] == "succeeded"
+
+
+def test_cancelling_a_call_that_was_denied_changes_nothing(world):
+    call = world.waiting_call()
+    world.decider.decide(call, "deny", note="Not now")
+    after = world.api.post(f"calls/{call['id']}/cancel").json()
+    assert after["status"] == Approval.objects.get(pk=call["approval"]["id"]).status == "denied"
+    assert after["error"]["message"].endswith("Their note: Not now")
+
+
+def test_each_decision_is_in_the_audit_log(world):
+    for decision, action in (("allow", "allowed"), ("deny", "denied")):
+        world.decider.decide(call := world.waiting_call(), decision, note="Checked")
+        entry = Entry.objects.get(subject_id=call["approval"]["id"])
+        assert (entry.action, entry.who) == (action, world.approver.username)
+        assert entry.details == "Agent: Help desk\nNote: Checked"
+
+
+def test_someone_who_may_not_allow_a_call_can_still_deny_it(world):
+    world.rules({"then": "ask", "group": new_group().name})
+    boss, call = as_person(new_person(is_superuser=True)), world.waiting_call()
+    assert boss.decide(call, "deny").json()["status"] == "denied"

@@ -1,7 +1,6 @@
 """Every URL, as every kind of visitor. A new one fails here until `RULES` covers it."""
 
 import re
-import uuid
 from datetime import timedelta
 
 import pytest
@@ -10,10 +9,14 @@ from django.test import Client
 from django.urls import get_resolver
 from django.utils import timezone
 
+from connectors.models import Connection, Draft
 from studio.accounts.actions import invitation_link
-from studio.accounts.models import SignInAttempt
+from studio.accounts.models import PersonalToken, SignInAttempt
+from studio.agents.models import Key
+from studio.calls.models import Run
 from tests.support.signin import browser_of
-from tests.support.world import as_person, new_person
+from tests.support.upstream import text
+from tests.support.world import Api, as_person, error_of, new_person, unique
 
 EVERYONE = {"anonymous", "agent", "token", "person", "Approvers", "Auditors", "Connector editors"}
 SIGNED_IN = EVERYONE - {"anonymous", "agent", "token"}
@@ -33,7 +36,7 @@ RULES = {
     r".well-known/oauth-(authorization-server|protected-resource(/mcp)?)": EVERYONE,
     r"account/((second-factor|password)/)?": SIGNED_IN,
     r"login/code/|oauth/consent/|inbox/(decide|grants)/": SIGNED_IN,
-    r"account/clients/ID/disconnect/|inbox/grants/ID/revoke/|api/v1/grants/ID/revoke": set(),
+    r"account/clients/ID/disconnect/|api/v1/grants/ID/revoke": set(),
     r"healthz|readyz|connections/client.json|docs/mcp|api/v1/schema": EVERYONE,
     r"mcp|api/v1/(tools|calls|runs)": {"agent"},
     r"api/v1/(calls/ID(/cancel|/file)?|runs/ID(/trace|/files)?)": set(),
@@ -41,7 +44,7 @@ RULES = {
     r"api/v1/staff/.*": set(),  # For staff's own tokens; see test_staff_api.
     r"api/v1/approvals/ID/(allow|deny)": set(),
     r"inbox/(changes/|history/)?|runs/|connections/(callback/(ID/)?)?": SIGNED_IN,
-    r"inbox/ID/(decide/)?": {"Approvers"},
+    r"inbox/ID/(decide/)?|inbox/grants/ID/revoke/": {"Approvers"},
     r"runs/ID/|files/ID/": READERS,
     r"playground/agent/ID/|runs/calls/ID/explain/": EDITORS,
     r"playground/ID/((changes|say|stop|tool|call)/)?": set(),
@@ -53,7 +56,8 @@ RULES = {
     rf"({SET_UP}|{RECORDS}){READING}|{RECORDS}/recent/ID/": READERS,
     rf"{SET_UP}/(ID/(versions|download)|tools/ID)/": READERS,
     rf"{SET_UP}({WRITING}|/install/|/import/|/try/|/ID/(keys|rollback|switch)/)": EDITORS,
-    rf"{SET_UP}/(ID/)?(role|test|test/ID|guide/ID)/": EDITORS,
+    rf"{SET_UP}/(ID/)?(role|test)/": EDITORS,
+    rf"{SET_UP}/(ID/)?(test|guide)/ID/": set(),
 }
 
 
@@ -82,16 +86,44 @@ def visitor(kind, world):
     return Client(headers={"Authorization": f"Bearer {secrets[kind]}"} if kind in secrets else {})
 
 
+def granted_call(world):
+    """A call that left a file, and the id of the grant that it was allowed with."""
+    world.deploy(grant_minutes=5)
+    world.server.on["tools/call"] = lambda *_: text("long " * 10_000)
+    call = world.waiting_call({"granted": True})
+    world.decider.decide(call, "allow", grant=5)
+    assert world.api.ended(call)["file"]
+    world.server.requests.clear()
+    [grant] = world.decider.get("grants").json()["results"]
+    return call["id"], grant["id"]
+
+
+def belongings(person, world):
+    """The ids of a draft, an account, a signed-in client and a chat that are this person's."""
+    about = {"connector_id": world.connector.pk}
+    draft = Draft.objects.create(author=person, url=world.server.url, signin="oauth", **about)
+    connection = Connection.objects.create(person=person, binding=unique("binding"), **about)
+    (key := Key(agent=world.agent, person=person, by_sign_in=True)).issue()
+    return {
+        "draft_id": draft.pk,
+        "connection_id": connection.pk,
+        "key_id": key.pk,
+        "chat_id": Run.objects.create(agent=world.agent, person=person, is_chat=True).pk,
+    }
+
+
 @pytest.mark.parametrize("kind", sorted(EVERYONE))
 def test_the_api_opens_only_for_those_it_is_for(world, kind):
     call, browser = world.waiting_call(), visitor(kind, world)
     ids = {"calls": call["id"], "runs": call["run"], "approvals": call["approval"]["id"]}
     ids |= {"connectors": world.slug, "agents": world.agent_slug, "versions": 1, "keys": 1}
+    call_with_file, ids["grants"] = granted_call(world)
     credentials = {
         "Authorization": browser.defaults.get("HTTP_AUTHORIZATION", ""),
         "Cookie": "; ".join(f"{c.key}={c.value}" for c in browser.cookies.values()),
     }
     for route in routes(get_resolver("studio.api.urls").url_patterns):
+        ids["calls"] = call_with_file if route.endswith("/file") else call["id"]
         path = re.sub(
             r"(\w+)/<.*?>", lambda found: f"{found[1]}/{ids.get(found[1], call['id'])}", route
         )
@@ -106,25 +138,27 @@ def test_the_api_opens_only_for_those_it_is_for(world, kind):
 
 
 @pytest.mark.parametrize("kind", sorted(EVERYONE))
-def test_no_page_opens_for_someone_it_is_not_for(world, kind):
+def test_no_page_opens_for_someone_it_is_not_for(world, staff, kind):
     call, browser, connector = world.waiting_call(), visitor(kind, world), world.connector
+    call_with_file, grant_id = granted_call(world)
     ids = {
         "approval_id": call["approval"]["id"],
         "run_id": call["run"],
-        "call_id": call["id"],
+        "call_id": call_with_file,
         "agent_id": world.agent.pk,
         "connector_id": connector.pk,
         "version_id": connector.current_id,
-        "grant_id": uuid.uuid4(),
-        "draft_id": uuid.uuid4(),
-        "connection_id": uuid.uuid4(),
+        "grant_id": grant_id,
+        **belongings(staff, world),
     }
     objects = {"connectors/connector": connector.pk, "agents/agent": world.agent.pk}
+    objects |= {"approvals/grant": grant_id, "calls/call": call["id"], "calls/run": call["run"]}
     opened = []
     for route in routes(get_resolver().url_patterns):
         if kind in who_may_open(route):
             continue
         ids["object_id"] = next((pk for part, pk in objects.items() if part in route), 1)
+        ids["run_id"] = ids["chat_id"] if route.startswith("playground/") else call["run"]
         path = "/" + re.sub(r"<(?:\w+:)?(\w+)>", lambda found: str(ids.get(found[1], 1)), route)
         for response in (browser.get(path), browser.post(path, {"decision": "allow"})):
             # The admin sends people home from a row that is not there.
@@ -132,6 +166,35 @@ def test_no_page_opens_for_someone_it_is_not_for(world, kind):
             if not turned_away and response.status_code not in (403, 404, 405):
                 opened.append((route, response.status_code))
     assert (opened, world.server.calls) == ([], [])
+
+
+def test_what_is_closed_to_others_opens_for_the_person_it_belongs_to(world, staff):
+    ids, browser = belongings(staff, world), browser_of(staff)
+    for page in ("/connections/test/{draft_id}/", "/playground/{chat_id}/"):
+        assert browser.get(page.format(**ids)).status_code == 200
+    for page, answer in {
+        "/admin/connectors/connector/test/{draft_id}/": (204, None),
+        "/admin/connectors/connector/guide/{draft_id}/": (200, None),
+        "/connections/{connection_id}/disconnect/": (302, "/connections/"),
+        "/account/clients/{key_id}/disconnect/": (302, "/account/"),
+    }.items():
+        response = browser.post(page.format(**ids))
+        assert (response.status_code, response.get("Location")) == answer
+
+
+def test_a_token_stops_working_once_it_is_revoked_or_its_person_is_deactivated(world):
+    revoked, deactivated = as_person(new_person()), world.decider
+    PersonalToken.objects.get(digest=PersonalToken.digest_of(revoked.secret)).revoke()
+    world.approver.is_active = False
+    world.approver.save()
+    for api in (revoked, deactivated, Api(f"{PersonalToken.PREFIX}unknown")):
+        assert error_of(api.get("approvals")) == (401, "invalid_token")
+
+
+def test_a_key_counts_only_as_a_bearer_token(world):
+    for header in (f"Basic {world.api.secret}", f"Token {world.api.secret}", "Bearer"):
+        answer = world.api.get("tools", headers={"Authorization": header})
+        assert error_of(answer) == (401, "not_authenticated")
 
 
 def test_an_auditor_reads_and_changes_nothing(world):
