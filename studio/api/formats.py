@@ -39,7 +39,7 @@ class ExactJSONRenderer(BaseRenderer):
     def render(
         self, data: Any, accepted_media_type: str | None = None, renderer_context: Any = None
     ) -> bytes:
-        return jsontext.dumps(data).encode()
+        return b"" if data is None else jsontext.dumps(data).encode()  # A 204 has no body.
 
 
 class AlwaysJSON(BaseContentNegotiation):

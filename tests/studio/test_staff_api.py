@@ -99,3 +99,10 @@ def test_the_admins_permissions_hold(world, ask, group, is_staff):
         assert http.get(path).status_code in (200 if group == "Auditors" else 403, 405), path
         for method in ("POST", "PATCH", "DELETE"):
             assert http.request(method, path, json={}).status_code in (403, 405), path
+
+
+def test_an_empty_answer_leaves_nothing_on_the_connection(ask):
+    ask("POST", "plans", {"slug": (plan := unique("plan")), "max_tools": 1})
+    deleted = ask("DELETE", f"plans/{plan}")
+    assert (deleted.status_code, deleted.headers.get("Content-Length", "0")) == (204, "0")
+    assert ask("GET", "plans").status_code == 200
