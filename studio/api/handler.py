@@ -87,7 +87,7 @@ class ApiHandler(ASGIHandler):
         # Checking arguments can be slow, so no credential may fill the threads or their queue.
         is_large = len(body) > loop.LARGE
         whose = request.META.get("HTTP_AUTHORIZATION", ""), is_large
-        async with _turns.setdefault(whose, asyncio.Semaphore(1 if is_large else 2)):
+        async with _turns.setdefault(whose, asyncio.Semaphore(1 if is_large else 3)):
             return await loop.in_thread(self.get_response, request, size=len(body))
 
     async def _send(self, response: HttpResponseBase, send: Any) -> None:

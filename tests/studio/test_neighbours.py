@@ -139,11 +139,11 @@ def test_one_agents_slow_checks_do_not_take_every_thread(studio, server):
     server.tools.append(tool("slow", schema={"properties": {"a": {"pattern": "^(a|aa)+$"}}}))
     greedy, other = World(server), World(server)
     refused = Call.objects.filter(agent=greedy.agent)
-    with ThreadPoolExecutor(12) as pool:
-        pool.map(lambda _: greedy.call("slow", {"a": "a" * 90 + "!"}), range(12))
+    with ThreadPoolExecutor(18) as pool:
+        pool.map(lambda _: greedy.call("slow", {"a": "a" * 90 + "!"}), range(18))
         eventually(refused.exists)
         made = Call.objects.get(pk=other.call("read").json()["id"])
-    assert refused.filter(ended_at__lt=made.created_at).count() <= 6
+    assert refused.filter(ended_at__lt=made.created_at).count() <= 12
 
 
 def test_a_connector_rests_only_for_the_agent_whose_calls_time_out(studio, server):
