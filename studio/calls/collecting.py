@@ -8,7 +8,7 @@ from django.db import DatabaseError, InterfaceError
 from connectors.database import ride_out_outage, write_transaction
 from studio.calls import actions, announcements, joining, rows
 from studio.calls.grouping import Grouper
-from studio.calls.holds import Hold, State
+from studio.calls.holds import Hold
 from studio.calls.models import Call, Conversation, Uncollected
 
 
@@ -19,7 +19,6 @@ async def collect(hold: Hold, call_id: UUID) -> None:
 
 async def let_go(hold: Hold, call_id: UUID, *, withdraw: bool = False) -> None:
     """The request has ended without the outcome."""
-    hold.state = State.OVER
     if announcements.stopping and not withdraw:
         return  # As after a crash, its client may have to come back in another session.
     with suppress(DatabaseError, InterfaceError):  # Then the row is as after a crash.

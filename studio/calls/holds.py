@@ -22,6 +22,7 @@ ANSWER_SECONDS = 2
 class State(StrEnum):
     WAITING = "waiting"
     ANSWERED = "answered"  # The client has the outcome, and that is about to be recorded.
+    LAPSED = "lapsed"  # The client is not getting the outcome, and that is about to be recorded.
     OVER = "over"  # The request ended without the outcome.
     UNKNOWN = "unknown"  # Its process did not say in time.
 

@@ -62,9 +62,7 @@ class Ledger:
     def join(self, call: Call, conversation: Conversation | None) -> Call | None:
         """The earlier call that this one repeats, for which its client now waits."""
         for row in self._about(call, conversation) if call.hold else ():
-            # Where it is not known whether a client waits, joining cannot send anything twice.
-            is_free = _state(row, call) in (State.OVER, State.UNKNOWN)
-            if row.likeness == call.likeness and is_free:
+            if row.likeness == call.likeness and _is_free(row, call):
                 [earlier] = rows.select(Call, "id", [row.pk], without=("arguments_json",))
                 if _can_be_joined(earlier) and not _has_written_since(row, earlier, conversation):
                     self._remove(row)
@@ -144,6 +142,13 @@ def _state(row: Uncollected, call: Call) -> State:
     # A hold that began after the others were asked began while this call's client was waiting.
     elsewhere = call.holds_elsewhere or {}
     return holds.state_here(row.held_by) or elsewhere.get(row.held_by, State.WAITING)
+
+
+def _is_free(row: Uncollected, call: Call) -> bool:
+    """Where it is not known whether a client waits, joining cannot send anything twice."""
+    if (state := _state(row, call)) == State.LAPSED:  # So Studio did not cut it off.
+        return row.conversation_id == call.conversation_id or row.is_handed_over
+    return state in (State.OVER, State.UNKNOWN)
 
 
 def _is_being_made(row: Uncollected, state: State | None) -> bool:

@@ -42,15 +42,19 @@ class HeldRequest:
 
     async def end(self, was_sent: bool) -> None:
         """Record whether the client got the outcome, which decides what a repeat means."""
-        if was_sent and self.has_outcome:
-            self.hold.state = State.ANSWERED
-            call_id = await self._call_id()
-            if call_id and not self._is_new_read(call_id):
+        has_collected = was_sent and self.has_outcome
+        self.hold.state = State.ANSWERED if has_collected else State.LAPSED
+        try:
+            if (call_id := await self._call_id()) is None:
+                return
+            if not has_collected:
+                # Hanging up is how the newer revision cancels.
+                withdraw = self.request.modern and not was_sent
+                await collecting.let_go(self.hold, call_id, withdraw=withdraw)
+            elif not self._is_new_read(call_id):
                 await collecting.collect(self.hold, call_id)
-        self.hold.state = State.OVER
-        # Hanging up is how the newer revision cancels.
-        if not was_sent and (call_id := await self._call_id()):
-            await collecting.let_go(self.hold, call_id, withdraw=self.request.modern)
+        finally:
+            self.hold.state = State.OVER
 
     async def _events(self) -> AsyncIterator[bytes]:
         reports: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
@@ -82,7 +86,7 @@ class HeldRequest:
         if not self.has_outcome:  # Now, because the client may repeat it as soon as it hears.
             if self._is_new_read(call.pk):
                 await loop.in_thread(collecting.keep_for_repeat, self.asked)
-            await collecting.let_go(self.hold, call.pk)
+            self.hold.state = State.LAPSED
         if call.pk != self.asked.pk:
             answers.mark_as_joined(result, call)
         if not self.is_new and not call.ended:

@@ -140,7 +140,7 @@ def test_a_client_that_could_not_close_its_session_joins_after_an_orderly_restar
         stopping.wait()
     either.replace(0)
     again = Mcp(api, modern=False).call("http__click", {"hang": "restart"})
-    assert about(again) == about(told.result()) | {"joined": True}
+    assert (about(again)["id"], is_joined(again)) == (about(told.result())["id"], True)
     either.ana.decide({"approval": approval}, "deny")
 
 
