@@ -23,13 +23,17 @@ def call(server, schema, arguments):
     [
         ({"properties": {"a": {"pattern": BACKTRACKS}}}, {"a": NEARLY}),
         ({"properties": {"a": {"pattern": "((a{900}){900}){900}"}}}, {"a": "a"}),
-        ({"$defs": DOUBLING, "$ref": "#/$defs/d0"}, {}),
-        ({"$defs": DOUBLING, "allOf": [{"$schema": DRAFT, "$ref": "#/$defs/d0"}]}, {}),
     ],
 )
 def test_a_check_that_would_never_end_is_refused(studio, server, schema, arguments):
     assert "too long to check" in call(server, schema, arguments)["error"]["message"]
     assert server.calls == []
+
+
+@pytest.mark.parametrize("more", [{}, {"$schema": DRAFT}])
+def test_references_that_multiply_do_not_keep_a_misfit_from_being_refused(studio, server, more):
+    schema = {"$defs": DOUBLING, "allOf": [{"$ref": "#/$defs/d0", **more}, {"required": ["a"]}]}
+    assert call(server, schema, {})["error"]["code"] == "invalid_arguments"
 
 
 @pytest.mark.parametrize(
