@@ -14,6 +14,11 @@ Answer = bool | str  # A text says why the condition could not be evaluated.
 
 _MAY_BE_UNREADABLE = re.compile(r"\\u(0000|d[89a-f])|[0-9]{19}")
 _UNREADABLE = re.compile("[\0\ud800-\udfff]")
+# Brackets and logical operators. Texts and comments are matched so that theirs do not count.
+_TOKEN = re.compile(
+    r"""[rR]('''|"{3}|['"]).*?\1|('''|"{3}|['"])(?:\\.|[^\\])*?\2|//[^\n]*|\|\||&&|[][(){}?]""",
+    re.DOTALL,
+)
 
 
 def arguments(arguments_json: str) -> Any:
@@ -52,7 +57,6 @@ def validate(condition: str) -> None:
 class Conditions:
     def __init__(self, conditions: list[str]) -> None:
         self._conditions = conditions
-        self._each = [_compiled(condition) for condition in conditions]
         # One evaluation of a list takes a fifth of the time that its items take one by one.
         self._all = _compiled("[" + ",".join(f"(\n{c}\n)" for c in conditions) + "]")
 
@@ -61,8 +65,7 @@ class Conditions:
         together = _evaluate(self._all, activation)
         if isinstance(together, list) and all(type(each) is bool for each in together):
             return together
-        apart = (_evaluate(compiled, activation) for compiled in self._each)
-        return list(map(_answer, self._conditions, apart))
+        return [_answer(condition, activation) for condition in self._conditions]
 
 
 class Problem(str):
@@ -73,16 +76,41 @@ class MissingArgument(Problem):
     """The only failure that is ordinary, because a tool's arguments can be optional."""
 
 
-def _answer(condition: str, value: Any) -> Answer:
+def _answer(condition: str, activation: Any) -> Answer:
+    value = _evaluate(_compiled(condition), activation)
     if isinstance(value, bool):
         return value
     if not isinstance(value, Problem):
         return Problem("it came to something other than true or false")
     # A key that the condition does not name was computed, such as from an argument's value.
     key = re.fullmatch(r'Key not found in map : "(.*)"', value)
-    if key and re.search(rf"""(\.\s*|\[\s*["']){re.escape(key[1])}(?!\w)""", condition):
-        return MissingArgument(f'the arguments have no "{key[1]}"')
-    return value
+    if not (key and re.search(rf"""(\.\s*|\[\s*["']){re.escape(key[1])}(?!\w)""", condition)):
+        return value
+    # CEL reports only its first problem, so a missing argument can hide a worse one.
+    for operand in _operands(condition):
+        if type(worse := _answer(operand, activation)) is Problem:
+            return worse
+    return MissingArgument(f'the arguments have no "{key[1]}"')
+
+
+@lru_cache(maxsize=2000)
+def _operands(condition: str) -> list[str]:
+    """The sides of its outermost `||` or `&&`, or the condition inside its brackets."""
+    depth, outermost = 0, []
+    for token in _TOKEN.finditer(condition):
+        depth -= token[0] in ")]}"
+        if depth == 0 and token[0] in ("||", "&&", "?", "(", ")"):
+            outermost.append(token)
+        depth += token[0] in "([{"
+    signs = [token[0] for token in outermost]
+    if "?" in signs:  # It chooses one branch, and the other's problems do not count.
+        return []
+    if operator := next((sign for sign in ("||", "&&") if sign in signs), None):
+        cuts = [token for token in outermost if token[0] == operator]
+        starts, ends = [0, *(cut.end() for cut in cuts)], [*(cut.start() for cut in cuts), None]
+        return [condition[start:end] for start, end in zip(starts, ends, strict=True)]
+    inside = re.fullmatch(r"[\s!]*\((.*)\)\s*", condition, re.DOTALL)
+    return [inside[1]] if inside and signs == ["(", ")"] else []
 
 
 def _evaluate(compiled: Any, activation: Any) -> Any:
