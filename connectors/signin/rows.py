@@ -9,7 +9,7 @@ from rest_framework import serializers
 
 from connectors.signin.base import Method, Options, Secrets
 from connectors.strict import StrictSerializer
-from connectors.vault.recognising import Secrecy, secrecy
+from connectors.vault.recognising import is_surely_a_setting
 
 
 def value_field() -> serializers.RegexField:
@@ -66,8 +66,7 @@ class RowsMethod(Method):
             values[row["key"]]
             for row in options["credentials"]
             if row["key"] in values
-            and any(
-                secrecy(name, values[row["key"]]) > Secrecy.SETTING
-                for name in (row["key"], row.get("header", row["key"]))
+            and not is_surely_a_setting(
+                [row["key"], row.get("header", row["key"])], values[row["key"]]
             )
         ]

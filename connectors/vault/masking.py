@@ -21,6 +21,8 @@ HASH, SEMICOLON = "(?:#|%23)", "(?:;|%3[Bb])"
 SHORT_ESCAPES = {"\n": "n", "\r": "r", "\t": "t"}
 BASE64_TWINS = {"+": "-", "/": "_"}  # In its alphabet for URLs.
 FORM_TWINS = {" ": "+", "+": " "}  # A form encodes the one, and decodes the other.
+LINE_BREAK = rf"(?:\r?\n|(?:{BACKSLASH}r)?{BACKSLASH}n)?"
+SHORTEST_LINE = 60  # Of base64 that is wrapped, as in mail and PEM.
 WORD_STARTS = r"(?:(?<!\w)(?<!\d\.)|(?<=%[0-9A-Fa-f]{2})|(?<=\\[nrt])|(?<=\\u[0-9A-Fa-f]{4}))"
 
 
@@ -41,21 +43,27 @@ class Masker:
         if not self._needles:
             return value
         written = jsontext.dumps(value)
-        present = [needle for needle in self._needles if needle.anchor in written]
+        present = [needle for needle in self._needles if needle.may_be_in(written)]
         return _walk(value, present, keep_names) if present else value
 
 
 class Needle:
     """One text to find, in which any character but a letter or a digit may be escaped."""
 
-    def __init__(self, text: str, twins: dict[str, str] | None = None) -> None:
-        self.text, self._twins = text, twins or {}
+    def __init__(self, text: str, *, is_base64: bool = False) -> None:
+        self.text, self._is_base64 = text, is_base64
         # No encoder changes these, and looking for them is far quicker than the pattern.
-        self.anchor = max(re.split("[^A-Za-z0-9]", text), key=len)
+        run = max(re.split("[^A-Za-z0-9]", text), key=len)
+        half = min(len(run), SHORTEST_LINE) // 2
+        # A line break can fall inside one half, but not inside both.
+        self._anchors = (run[:half], run[half : 2 * half]) if is_base64 else (run,)
+
+    def may_be_in(self, text: str) -> bool:
+        return any(map(text.__contains__, self._anchors))
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
-        written = "".join(
+        written = (LINE_BREAK if self._is_base64 else "").join(
             letter if letter.isascii() and letter.isalnum() else self._any_spelling(letter)
             for letter in self.text
         )
@@ -64,7 +72,8 @@ class Needle:
         return re.compile(rf"{WORD_STARTS}{written}(?!\w)" if is_plain else written)
 
     def _any_spelling(self, letter: str) -> str:
-        same = {letter, self._twins.get(letter, letter), FORM_TWINS.get(letter, letter)}
+        twins = BASE64_TWINS if self._is_base64 else {}
+        same = {letter, twins.get(letter, letter), FORM_TWINS.get(letter, letter)}
         return f"(?:{'|'.join(spelling for each in sorted(same) for spelling in _spellings(each))})"
 
 
@@ -109,12 +118,12 @@ def _needles(part: str) -> Iterator[Needle]:
     # Inside longer base64 it can start at three places, and its neighbours blur both its ends.
     for before, blurred in ((0, 0), (1, 2), (2, 3)):
         encoded = base64.b64encode(bytes(before) + data).decode()
-        yield Needle(encoded[blurred : (before + len(data)) * 4 // 3], BASE64_TWINS)
+        yield Needle(encoded[blurred : (before + len(data)) * 4 // 3], is_base64=True)
 
 
 def _mask(text: str, needles: list[Needle]) -> str:
     for needle in needles:
-        if needle.anchor in text:
+        if needle.may_be_in(text):
             text = needle.pattern.sub(MASK, text)
     return text
 

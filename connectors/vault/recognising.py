@@ -30,6 +30,11 @@ NAMES_A_THING = re.compile(
 NAMES_AN_ID = re.compile(
     r"( id|ref|slug|account|tenant|project|org|organi[sz]ation|workspace|team|site|space) ?(id)?$"
 )
+NAMES_A_SETTING = re.compile(
+    r"\b(version|env|environment|stage|mode|level|region|locale|language|format|time ?zone|model"
+    r"|tool(set)?s?|features?|beta|scopes?|read ?only|repo|repository|branch|database|schema"
+    r"|host|domain|url|email|user|username|name|agent|source|type)$"
+)
 CARRIES_A_SECRET = re.compile(
     r"^(?i:bearer|basic|token) |://[^/\s]*:[^/\s]+@|(?i:password|pwd)="
     r"|^(sk[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|eyJ)[\w.-]{16}"
@@ -40,7 +45,7 @@ WORD_OR_NUMBER = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 
 
 def secrecy(name: str, value: str) -> Secrecy:
-    name = " ".join(WORD_OR_NUMBER.findall(name)).lower().removeprefix("x ")
+    name = _in_words(name)
     if ALWAYS_SECRET.fullmatch(name) or CARRIES_A_SECRET.search(value):
         return Secrecy.CERTAIN
     is_random = _has_random_run(value)
@@ -52,6 +57,19 @@ def secrecy(name: str, value: str) -> Secrecy:
     if MAY_HOLD_A_SECRET.search(name) or (is_random and not NAMES_AN_ID.search(name)):
         return Secrecy.POSSIBLE
     return Secrecy.SETTING
+
+
+def is_surely_a_setting(names: list[str], value: str) -> bool:
+    """For a value that was entered as a credential, and so is one unless a name says otherwise."""
+    return all(secrecy(name, value) == Secrecy.SETTING for name in names) and any(
+        pattern.search(_in_words(name))
+        for name in names
+        for pattern in (NAMES_A_SETTING, NAMES_AN_ID, NAMES_A_THING)
+    )
+
+
+def _in_words(name: str) -> str:
+    return " ".join(WORD_OR_NUMBER.findall(name)).lower().removeprefix("x ")
 
 
 def looks_random(value: str) -> bool:

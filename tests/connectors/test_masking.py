@@ -66,6 +66,14 @@ def test_inside_base64(before, alphabet):
     assert len(Masker([TOKEN]).text(written).replace("[secret]", "")) < 16
 
 
+@given(st.integers(0, 120), st.sampled_from(["\n", "\r\n", "\\n", "\\r\\n"]))
+def test_inside_base64_that_is_wrapped_as_in_mail(before, line_end):
+    written = base64.encodebytes(f"{' ' * before}{TOKEN}".encode()).decode()
+    masked = Masker([TOKEN]).text(written.replace("\n", line_end))
+    assert len(masked.partition("[secret]")[2].replace(line_end, "")) in range(5)
+    assert "[secret]" in masked
+
+
 @pytest.mark.parametrize(
     ("secret", "echo"),
     [
@@ -167,6 +175,12 @@ def test_settings_that_are_stored_as_credentials_do_not_damage_results(studio, s
     assert world.api.tools()[world.name("read")]["input_schema"] == schema
     pin = world.call("read", {"pin": 87654321}).json()["result"]["structuredContent"]
     assert pin == {"pin": "[secret]"}
+
+
+def test_a_credential_is_masked_even_if_nothing_about_it_looks_secret(studio, server):
+    world = World(server, signin=credentials(**{"X-Acme": "correcthorse"}))
+    echoed = world.call("read", {"was": "correcthorse"}).json()["result"]["structuredContent"]
+    assert echoed == {"was": "[secret]"}
 
 
 def test_a_key_in_the_path_is_masked_where_there_is_no_other_sign_in(studio, host):
