@@ -30,6 +30,7 @@ OTHER_DRAFTS = [
 # A schema with one broken reference or pattern is checked without these.
 MAY_NOT_COMPILE = {"$ref", "$dynamicRef", "$id", "patternProperties"}
 NEED_THE_REST = {"additionalProperties", "unevaluatedProperties", "not", "if", "oneOf"}
+LETTERS = r"\p{L}\p{M}\p{N}_"
 ALTERNATIVES = (ValidationErrorKind.AnyOf, ValidationErrorKind.OneOfNotValid)
 
 
@@ -66,10 +67,21 @@ def _tolerant(part: dict[str, Any]) -> dict[str, Any]:
     for key in ("contentEncoding", "contentMediaType"):  # Later drafts made these mere notes.
         if isinstance(part.get(key), str):
             del part[key]
+    if isinstance(patterns := part.get("patternProperties"), dict):  # See `Pattern`.
+        part["patternProperties"] = {_any_letters(key): rule for key, rule in patterns.items()}
     for key in ("enum", "const", "pattern"):  # Masked when listed, so the real value is not known.
         if isinstance(part.get(key), str | list) and "[secret]" in str(part[key]):
             del part[key]
     return part
+
+
+def _any_letters(pattern: str) -> str:
+    def widened(found: Any) -> str:
+        if found[0] == r"\w":
+            return f"[{LETTERS}]"
+        return regex.sub(r"\\.", lambda e: LETTERS if e[0] == r"\w" else e[0], found[0])
+
+    return regex.sub(r"\\.|\[(?:\\.|[^]\\])*\]", widened, pattern)  # An escape, or a class.
 
 
 def validator_for(schema_json: str) -> Any:

@@ -15,7 +15,7 @@ from connectors.schemas import Schema
 MAX_NAME_LENGTH = 64  # What model APIs accept.
 # Switches by tool name, as a file gives them. `digest` limits `ask: False` to one definition.
 Choices = dict[str, dict[str, Any]]
-OTHERS = ""  # No tool has this name. In `Choices` it says that those not named start off.
+OTHERS = ""  # No tool has this name. In `Choices` it says that those not named are off.
 REVIEWED = (
     "name",
     "title",
@@ -150,4 +150,5 @@ def _switched(tool: Tool, choices: Choices) -> Tool:
     ask = choice.get("ask", tool.ask)
     if "digest" in choice and choice["digest"] != tool.digest:
         ask = ask or not tool.read_only
-    return replace(tool, enabled=choice.get("enabled", tool.enabled), ask=ask)
+    is_left_out = OTHERS in choices and tool.name not in choices
+    return replace(tool, enabled=choice.get("enabled", tool.enabled and not is_left_out), ask=ask)

@@ -104,3 +104,9 @@ def test_an_import_switches_on_only_the_tools_that_it_includes(studio, server, l
     rows = Connector.objects.filter(pk=imported(url=server.url, **lists).pk)
     tools = eventually(lambda: rows.get().latest.tools)
     assert [tool.name for tool in tools if tool.enabled] == enabled
+
+
+def test_only_named_tools_also_holds_for_a_connector_that_exists(world):
+    world.change(only_named_tools=True, tools={"read": {}})
+    assert world.status("read") == "succeeded"
+    assert world.call("write").json()["error"]["code"] == "tool_disabled"
