@@ -14,11 +14,12 @@ import uvicorn
 from celery import beat
 from celery.worker import WorkController, state
 from django.conf import settings
+from django.db import DatabaseError
 from django.urls import get_resolver
 from kombu.exceptions import OperationalError
 
 from connectors import loop, process
-from studio.calls import announcements, dispatch
+from studio.calls import announcements, dispatch, restoring
 from studio.celery import app
 from studio.scheduler import Scheduler
 
@@ -76,6 +77,8 @@ def worker() -> Iterator[None]:
         thread.join(10)
         loop.drain()
         loop.run(sending.close_all())
+        with suppress(DatabaseError, OSError):  # The disk is full.
+            restoring.outdate_backups()
 
 
 @contextmanager

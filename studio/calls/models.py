@@ -273,6 +273,7 @@ class Origin(models.Model):
     """One row, which names the database that it was written in. See `restoring`."""
 
     identity = models.CharField(max_length=100)
+    generation = models.PositiveBigIntegerField(default=0)  # On SQLite, it grows while Studio runs.
 
     class Meta:
         default_permissions = ()

@@ -19,6 +19,7 @@ from studio.calls import (
     gate,
     joining,
     pulse,
+    restoring,
     retention,
     server_sessions,
     transitions,
@@ -68,6 +69,7 @@ def delete_old_runs() -> None:
     joining.forget_old()
     conversations.forget_old()
     server_sessions.forget_old()
+    restoring.outdate_backups()
     if settings.STUDIO_KEEP_DAYS:
         retention.delete_older_than(settings.STUDIO_KEEP_DAYS)
 

@@ -85,7 +85,7 @@ def test_a_backup_of_a_running_studio_works_elsewhere(tmp_path, server, database
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+@pytest.mark.parametrize("database", ["sqlite", "sqlite in place", "postgres"])
 def test_a_write_that_was_open_in_a_backup_is_not_sent_unseen(tmp_path, server, database):
     (first := tmp_path / "first").mkdir()
     with ExitStack() as stack:
@@ -114,6 +114,11 @@ def test_a_write_that_was_open_in_a_backup_is_not_sent_unseen(tmp_path, server, 
             new["DATABASE_URL"] += "_restored"
             services.dump_and_restore(old.settings["DATABASE_URL"], new["DATABASE_URL"])
         for settings, status in [(old.settings, "succeeded"), (new, "unknown")]:
+            if settings is new and database == "sqlite in place":
+                old.running[0].popen.terminate()
+                old.running.pop(0).popen.wait()
+                for beside in ("studio.sqlite3.id", "studio.sqlite3.generation"):
+                    shutil.copy(first / beside, new["STUDIO_HOME"])
             old.settings = settings
             old.start()
             assert api.ended(queued)["status"] == status
