@@ -13,7 +13,8 @@ from approvals import grants, needs
 from approvals.models import Approval, ApprovalQuerySet, Need, Status
 from approvals.rules import Verdict
 from connectors.audit import log
-from connectors.database import write_transaction
+from connectors.lib.database import write_transaction
+from connectors.lib.people import Person
 
 # Sent with `approval`, inside the transaction that ends its wait.
 decided = Signal()
@@ -67,7 +68,12 @@ def _excluded(verdict: Verdict, approval: Approval) -> int | None:
 
 
 def decide(
-    approval_id: UUID, *, allow: bool, by: Any, note: str = "", grant: grants.Length | None = None
+    approval_id: UUID,
+    *,
+    allow: bool,
+    by: Person,
+    note: str = "",
+    grant: grants.Length | None = None,
 ) -> Approval:
     """One denial is enough. An approval that needs more people to allow it goes on waiting.
 
@@ -88,7 +94,7 @@ def decide(
     return approval
 
 
-def _add_to_those_allowing(approval: Approval, by: Any, grant: grants.Length | None) -> bool:
+def _add_to_those_allowing(approval: Approval, by: Person, grant: grants.Length | None) -> bool:
     """Whether they are now enough."""
     if objection := needs.objection(approval, by) or (
         grant is not None and grants.objection(approval, grant)

@@ -13,6 +13,7 @@ from approvals import grants, notifications
 from approvals.models import Channel, Grant
 from connectors.audit import log
 from connectors.egress import urls
+from connectors.lib.people import person_of
 from connectors.vault import store
 
 
@@ -42,12 +43,12 @@ class GrantAdmin(admin.ModelAdmin):
     @admin.action(description="Revoke", permissions=["change"])
     def revoke(self, request: HttpRequest, chosen: QuerySet[Grant]) -> None:
         for grant in chosen:
-            grants.revoke(grant, by=request.user)
+            grants.revoke(grant, by=person_of(request))
 
     @admin.action(description="Confirm, although asking was turned on", permissions=["change"])
     def confirm(self, request: HttpRequest, chosen: QuerySet[Grant]) -> None:
         for grant in chosen:
-            grants.confirm(grant, by=request.user)
+            grants.confirm(grant, by=person_of(request))
 
 
 class ChannelForm(forms.ModelForm):
@@ -105,5 +106,5 @@ class ChannelAdmin(admin.ModelAdmin):
     @admin.action(description="Send a test", permissions=["change"])
     def send_test(self, request: HttpRequest, channels: QuerySet[Channel]) -> None:
         for channel in channels:
-            notifications.send_test(channel, by=request.user)
+            notifications.send_test(channel, by=person_of(request))
         messages.success(request, "The test is on its way. If it fails, this list will say why.")

@@ -6,9 +6,9 @@ class ApprovalsConfig(AppConfig):
 
     def ready(self) -> None:
         from approvals import notifications, rules  # noqa: F401  (they have signal receivers)
-        from connectors import revision
         from connectors.audit.tracking import track
+        from connectors.lib import config_cache
 
-        revision.watch("approvals.Rule")
+        config_cache.watch("approvals.Rule")
         track("approvals.Rule")
         track("approvals.Channel", ignore=("last_error", "for_everyone"))

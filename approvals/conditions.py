@@ -7,7 +7,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from connectors import text
+from connectors.lib import text
 
 Facts = dict[str, Any]
 Answer = bool | str  # A text says why the condition could not be evaluated.

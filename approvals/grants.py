@@ -9,7 +9,8 @@ from django.utils import timezone
 
 from approvals.models import Approval, Grant, Requester
 from connectors.audit import log
-from connectors.revision import Snapshot
+from connectors.lib.config_cache import Snapshot
+from connectors.lib.people import Person
 
 Length = int | Literal["run"]  # Minutes.
 
@@ -25,7 +26,7 @@ def objection(approval: Approval, length: Length) -> str | None:
     return None
 
 
-def make(approval: Approval, length: Length, *, by: Any) -> None:
+def make(approval: Approval, length: Length, *, by: Person) -> None:
     minutes = approval.requester.grant_minutes if length == "run" else length
     grant = Grant.objects.create(
         approval=approval,
@@ -74,19 +75,19 @@ def shorten_to_limit(requester: Requester) -> None:
     theirs.filter(expires_at__gt=latest).update(expires_at=latest)
 
 
-def open_to(user: Any) -> QuerySet[Grant]:
+def open_to(user: Person) -> QuerySet[Grant]:
     related = ("approval__requester", "approval__person", "granted_by")
     found = Grant.objects.lasting().open_to(user).select_related(*related)
     return found.defer("approval__arguments_json")
 
 
 @transaction.atomic
-def revoke(grant: Grant, *, by: Any) -> None:
+def revoke(grant: Grant, *, by: Person | None) -> None:
     if Grant.objects.lasting().filter(pk=grant.pk).update(revoked_at=timezone.now()):
         log.record("revoked", grant, by=by)
 
 
 @transaction.atomic
-def confirm(grant: Grant, *, by: Any) -> None:
+def confirm(grant: Grant, *, by: Person) -> None:
     if Grant.objects.lasting().filter(pk=grant.pk, suspended=True).update(suspended=False):
         log.record("confirmed", grant, by=by)

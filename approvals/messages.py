@@ -7,7 +7,7 @@ from django.conf import settings
 from django.urls import reverse
 
 from approvals.models import Approval
-from connectors import jsontext, text
+from connectors.lib import jsontext, text
 from connectors.templatetags.untrusted import escaped, exact_json
 
 MOST_LISTED = 15

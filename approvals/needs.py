@@ -1,11 +1,11 @@
 """Who must allow a call: how many people, from which groups, and who may not."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from django.contrib.auth.models import Group
 
 from approvals.models import Approval, Need, Rule
+from connectors.lib.people import Person
 
 
 def of(rules: Iterable[Rule]) -> list[Need]:
@@ -34,7 +34,7 @@ def unmet(needs: Iterable[Need], approval: Approval, *, excluded: int | None) ->
     return [need for need in needs if counted(need) < need.count]
 
 
-def objection(approval: Approval, person: Any) -> str | None:
+def objection(approval: Approval, person: Person) -> str | None:
     """Why this person, who may see the approval, cannot allow it."""
     if approval.excluded == person.pk:
         return "The run is for you, so someone else must allow this call."

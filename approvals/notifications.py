@@ -18,12 +18,13 @@ from django.utils import timezone
 from approvals.messages import MOST_LISTED, Message
 from approvals.models import Approval, ApprovalQuerySet, Channel, Need, Notice, Requester
 from approvals.outbox import Outbox, Send
-from connectors import revision, text
-from connectors.database import write_transaction
 from connectors.egress import rules
 from connectors.failures import Failure
+from connectors.kinds.webhook import events, signing
+from connectors.lib import config_cache, text
+from connectors.lib.database import write_transaction
+from connectors.lib.people import Person
 from connectors.vault import store
-from connectors.webhooks import events, signing
 
 MOST_AT_ONCE = 1000
 
@@ -71,7 +72,7 @@ def _audience(channel: Channel, found: ApprovalQuerySet) -> Iterator[tuple[Any, 
             yield person, found.addressed_to(person)
 
 
-def _add(channel: Channel, person: Any, approval_ids: list[UUID]) -> None:
+def _add(channel: Channel, person: Person, approval_ids: list[UUID]) -> None:
     theirs = Notice.objects.filter(channel=channel, person=person)
     notice = theirs.filter(attempts=0).exclude(approval_ids=[]).select_for_update().first()
     if notice is None:
@@ -84,7 +85,7 @@ def _add(channel: Channel, person: Any, approval_ids: list[UUID]) -> None:
     notice.save()
 
 
-def send_test(channel: Channel, *, by: Any) -> None:
+def send_test(channel: Channel, *, by: Person) -> None:
     Notice.objects.create(
         channel=channel, person=by if channel.kind == Channel.Kind.EMAIL else None
     )
@@ -109,7 +110,7 @@ def _prepare(notice: Notice) -> Send | None:
     return partial(
         events.post,
         url,
-        revision.current().get(rules.load),
+        config_cache.current().get(rules.load),
         message.for_slack() if is_slack else message.for_programs(),
         message_id=f"msg_{notice.pk.hex}",
         secret=None if is_slack else signing.secret(),

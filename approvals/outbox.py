@@ -9,9 +9,9 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from approvals.models import Delivery
-from connectors import loop
-from connectors.database import write_transaction
 from connectors.failures import Failure
+from connectors.lib import loop
+from connectors.lib.database import write_transaction
 
 Row = TypeVar("Row", bound=Delivery)
 Send = Callable[[], Awaitable[None]]

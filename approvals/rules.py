@@ -11,7 +11,7 @@ from approvals.conditions import Answer, Conditions, Facts, MissingArgument
 from approvals.models import Effect, Grant, Rule
 from connectors.actions import asking_turned_on
 from connectors.audit import log
-from connectors.revision import Snapshot
+from connectors.lib.config_cache import Snapshot
 
 
 @dataclass(frozen=True)

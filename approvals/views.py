@@ -18,6 +18,7 @@ from django.views.decorators.http import require_POST, require_safe
 from approvals import actions, cautions, grants
 from approvals.forms import DecisionForm
 from approvals.models import Approval, ApprovalQuerySet, Grant
+from connectors.lib.people import person_of
 
 PAGE_SIZE = 30
 MOST_CHOSEN = 100
@@ -29,9 +30,9 @@ INLINE_LENGTH = 20_000
 @require_safe
 @login_required
 def inbox(request: HttpRequest) -> HttpResponse:
-    waiting = _in_scope(request).awaiting(request.user)
+    waiting = _in_scope(request).awaiting(person_of(request))
     context = {"approvals": cautions.add_to(_cards(waiting)[:PAGE_SIZE]), "count": waiting.count()}
-    context["grant_count"] = grants.open_to(request.user).count()
+    context["grant_count"] = grants.open_to(person_of(request)).count()
     return render(request, "approvals/inbox.html", context | _scope(request))
 
 
@@ -42,7 +43,7 @@ def changes(request: HttpRequest) -> HttpResponse:
     """What an open inbox lacks. New cards go at the end, so nothing moves under the pointer."""
     warned = dict(each.partition(":")[::2] for each in request.GET.getlist("warned"))
     shown = _ids(request.GET.getlist("shown"))
-    mine = Approval.objects.open_to(request.user).filter(pk__in=shown)
+    mine = Approval.objects.open_to(person_of(request)).filter(pk__in=shown)
     undecided = cautions.add_to(mine.waiting().only("status", "expires_at", "outcome"))
     still = {approval.pk for approval in undecided}
     ended = list(_cards(mine.exclude(pk__in=still)))
@@ -54,8 +55,8 @@ def changes(request: HttpRequest) -> HttpResponse:
         "count": None,
     }
     if "only_shown" not in request.GET:
-        waiting = _in_scope(request).awaiting(request.user)
-        room = max(0, PAGE_SIZE - mine.awaiting(request.user).count())
+        waiting = _in_scope(request).awaiting(person_of(request))
+        room = max(0, PAGE_SIZE - mine.awaiting(person_of(request)).count())
         context |= {
             "arrived": cautions.add_to(_cards(waiting.exclude(pk__in=shown))[:room]),
             "count": waiting.count(),
@@ -78,7 +79,7 @@ def history(request: HttpRequest) -> HttpResponse:
 @require_safe
 @login_required
 def detail(request: HttpRequest, approval_id: UUID) -> HttpResponse:
-    approval = Approval.objects.open_to(request.user).filter(pk=approval_id).first()
+    approval = Approval.objects.open_to(person_of(request)).filter(pk=approval_id).first()
     if approval is None:
         return _not_yours(request)
     cautions.add_to([approval])
@@ -119,7 +120,7 @@ class Outcome(NamedTuple):
 
 def _decide(request: HttpRequest, approval_id: UUID, form: DecisionForm) -> Outcome | None:
     try:
-        return Outcome(actions.decide(approval_id, by=request.user, **form.choices()))
+        return Outcome(actions.decide(approval_id, by=person_of(request), **form.choices()))
     except actions.TooLate as late:
         return Outcome(late.approval, too_late=True)
     except actions.NotAllowed as objection:
@@ -134,7 +135,9 @@ def _decide(request: HttpRequest, approval_id: UUID, form: DecisionForm) -> Outc
 @require_safe
 @login_required
 def list_grants(request: HttpRequest) -> HttpResponse:
-    page = Paginator(grants.open_to(request.user), PAGE_SIZE).get_page(request.GET.get("page"))
+    page = Paginator(grants.open_to(person_of(request)), PAGE_SIZE).get_page(
+        request.GET.get("page")
+    )
     return render(request, "approvals/grants.html", {"page": page})
 
 
@@ -142,7 +145,8 @@ def list_grants(request: HttpRequest) -> HttpResponse:
 @login_required
 def revoke_grant(request: HttpRequest, grant_id: UUID) -> HttpResponse:
     grants.revoke(
-        get_object_or_404(Grant.objects.open_to(request.user), pk=grant_id), by=request.user
+        get_object_or_404(Grant.objects.open_to(person_of(request)), pk=grant_id),
+        by=person_of(request),
     )
     messages.success(request, "Revoked. The next call asks again.")
     return redirect("grants")
@@ -167,7 +171,7 @@ def _scope(request: HttpRequest) -> dict[str, Any]:
 def _in_scope(request: HttpRequest) -> ApprovalQuerySet:
     if _scope(request)["everyone"]:
         return Approval.objects.all()
-    return Approval.objects.addressed_to(request.user)
+    return Approval.objects.addressed_to(person_of(request))
 
 
 def _cards(approvals: ApprovalQuerySet) -> ApprovalQuerySet:

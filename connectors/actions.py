@@ -12,10 +12,12 @@ from django.db.models.signals import post_delete
 from django.dispatch import Signal, receiver
 from django.utils import timezone
 
-from connectors import compare, revision, tools
+from connectors import compare, tools
 from connectors.audit import log
 from connectors.egress import urls
 from connectors.failures import Failure
+from connectors.lib import config_cache
+from connectors.lib.people import Person
 from connectors.models import Connection, Connector, Discovery, Draft, Version
 from connectors.signin import METHODS, personal_binding
 from connectors.signin.base import Secrets
@@ -67,7 +69,7 @@ def needs_credential(version: Version) -> bool:
 
 @transaction.atomic
 def save_version(
-    proposed: Version, secrets: Secrets | None = None, *, by: Any, note: str = ""
+    proposed: Version, secrets: Secrets | None = None, *, by: Person | None, note: str = ""
 ) -> Version | None:
     """Save a proposal as the next version, or return None if it changes nothing.
 
@@ -136,7 +138,7 @@ def lock(connector: Connector) -> Connector:
 
 
 @transaction.atomic
-def restore(version: Version, *, by: Any) -> Version | None:
+def restore(version: Version, *, by: Person | None) -> Version | None:
     """Save an old version as a new one. A replaced credential or a dropped tool stays away."""
     connector = version.connector = lock(version.connector)
     same_address = connector.versions.filter(url=version.url)[0]
@@ -155,7 +157,7 @@ def restore(version: Version, *, by: Any) -> Version | None:
 
 
 @transaction.atomic
-def save_draft(proposed: Version, secrets: Secrets, *, by: Any, **request: Any) -> Draft:
+def save_draft(proposed: Version, secrets: Secrets, *, by: Person, **request: Any) -> Draft:
     current = proposed.connector.current
     unchanged = (
         current and current.endpoint() == proposed.endpoint() and stored_secrets(current) == secrets
@@ -181,7 +183,7 @@ def keep_findings(connector: Connector, columns: dict[str, Any]) -> None:
         found.checked_at = timezone.now()
     saved = connector.latest.tools
     if (changed := _awaiting_review(saved, found)) != found.changed:
-        revision.advance()  # Calls to these tools ask.
+        config_cache.advance()  # Calls to these tools ask.
     found.changed = changed
     found.has_news = bool(changed or compare.tools(saved, tools.merge(saved, found.listing)))
     found.save()
@@ -203,7 +205,7 @@ def _awaiting_review(saved: list[tools.Tool], found: Discovery) -> dict[str, str
 
 
 @transaction.atomic
-def accept_changes(connector: Connector, digests: set[str], *, by: Any) -> Version | None:
+def accept_changes(connector: Connector, digests: set[str], *, by: Person | None) -> Version | None:
     """Save these of the server's new definitions. Nothing else that it has changed is taken."""
     connector = lock(connector)
     saved, listing = connector.latest.tools, connector.discovery.listing

@@ -5,10 +5,11 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from connectors import actions, policy, revision, signin
+from connectors import actions, policy, signin
+from connectors.lib import config_cache
+from connectors.lib.config_cache import Snapshot
 from connectors.models import Connector, Discovery, Version
-from connectors.revision import Snapshot
-from connectors.target import Target
+from connectors.targets.target import Target
 from connectors.tools import Tool
 from connectors.vault import store
 
@@ -99,7 +100,7 @@ def personal_versions(*, even_if_off: bool = False) -> dict[str, Version]:
 
 def tool_names() -> list[str]:
     """Of every connector, as agents spell them."""
-    return revision.current().get(_tool_names)
+    return config_cache.current().get(_tool_names)
 
 
 def _tool_names(_: Snapshot) -> list[str]:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from connectors import extras, jsontext, text
+from connectors.lib import jsontext, text
 from connectors.models import Version
 from connectors.signin import METHODS
+from connectors.targets import extras
 from connectors.tools import Tool
 
 

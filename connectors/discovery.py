@@ -12,13 +12,14 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from connectors import actions, failures, jsontext, loop, revision, signin, text, tools
+from connectors import actions, failures, signin, tools
 from connectors.connections import actions as connections
 from connectors.failures import Failure
+from connectors.lib import config_cache, jsontext, loop, text
 from connectors.models import Connector, Endpoint, Version
 from connectors.signin.base import Secrets
 from connectors.signin.personal import AccountMethod
-from connectors.target import Target
+from connectors.targets.target import Target
 
 AT_ONCE = 32
 
@@ -50,7 +51,7 @@ def prepare(endpoint: Endpoint, secrets: Secrets, person_id: int | None) -> Look
     """
     try:
         if endpoint.document:
-            from connectors.openapi import listing  # Its library is large.
+            from connectors.kinds.openapi import listing  # Its library is large.
 
             return partial(_read_document, listing.prepare(endpoint, secrets))
         target, connection_id = target_for(endpoint, secrets, person_id)
@@ -67,7 +68,7 @@ def needs_account(endpoint: Endpoint) -> bool:
 def target_for(
     endpoint: Endpoint, secrets: Secrets, person_id: int | None
 ) -> tuple[Target, UUID | None]:
-    snapshot = revision.current()
+    snapshot = config_cache.current()
     target = Target.build(snapshot, endpoint, secrets)
     if target.login.is_personal and person_id:
         return target, snapshot.get(connections.find, target.login.binding, person_id)
@@ -88,7 +89,7 @@ async def _read_document(read: Callable[[], Coroutine[Any, Any, Any]]) -> Found:
 async def _look(target: Target, connection_id: UUID | None) -> Found:
     if target.webhook:
         return Found()  # It has nothing to list, and any request to it is a call.
-    from connectors.mcp.listing import list_tools  # The SDK is slow to import.
+    from connectors.kinds.mcp.listing import list_tools  # The SDK is slow to import.
 
     try:
         await check_connected(target, connection_id)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from django.conf import settings
 
-from connectors import text
+from connectors.lib import text
 
 
 class Failure(Exception):
@@ -113,6 +113,12 @@ def address_refused(host: str, address: str, reason: str) -> Failure:
         "address_refused",
         "The network rules do not allow the server's address.",
         f"Studio will not connect to {where}: {reason}.",
+    )
+
+
+def blocked_by_policy(reason: str) -> Failure:
+    return Failure(
+        "blocked_by_policy", f"The organisation's policy blocks this connector: {reason}"
     )
 
 

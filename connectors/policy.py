@@ -1,12 +1,8 @@
 """The organisation's policy: which connectors may be used at all."""
 
-from fnmatch import fnmatchcase
-
-from yarl import URL
-
-from connectors.failures import Failure
+from connectors.egress import urls
+from connectors.lib.config_cache import Snapshot
 from connectors.models import Endpoint, PolicyRule
-from connectors.revision import Snapshot
 from connectors.signin import METHODS
 
 
@@ -34,23 +30,12 @@ def blocked_hosts(snapshot: Snapshot, endpoint: Endpoint) -> tuple[tuple[str, st
     )
 
 
-def host_matches(pattern: str, url: str) -> bool:
-    spellings = (str(host).lower().rstrip(".") for host in (URL(url).host, URL(url).raw_host))
-    return any(fnmatchcase(host, pattern.lower().rstrip(".") or "*") for host in spellings)
-
-
-def failure(reason: str) -> Failure:
-    return Failure(
-        "blocked_by_policy", f"The organisation's policy blocks this connector: {reason}"
-    )
-
-
 def _rules(_: Snapshot) -> list[PolicyRule]:
     return list(PolicyRule.objects.order_by("pk"))
 
 
 def _matches(rule: PolicyRule, endpoint: Endpoint, url: str) -> bool:
-    return _is_about(rule, endpoint) and host_matches(rule.host, url)
+    return _is_about(rule, endpoint) and urls.host_matches(rule.host, url)
 
 
 def _is_about(rule: PolicyRule, endpoint: Endpoint) -> bool:

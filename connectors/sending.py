@@ -1,14 +1,14 @@
 """The way in for the executor, whatever the kind of connector."""
 
-from connectors import delivery
-from connectors.invocation import Invocation, Outcome
-from connectors.mcp import calling, client, streams
-from connectors.signin import pool
-from connectors.target import Target
+from connectors.kinds import plain_http
+from connectors.kinds.invocation import Invocation, Outcome
+from connectors.kinds.mcp import calling, client, streams
+from connectors.targets import pool
+from connectors.targets.target import Target
 
 
 async def send(target: Target, invocation: Invocation) -> Outcome:
-    kind = delivery.deliver if target.login.is_plain_http else calling.call_tool
+    kind = plain_http.deliver if target.login.is_plain_http else calling.call_tool
     return await kind(target, invocation)
 
 

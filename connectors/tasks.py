@@ -7,13 +7,15 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from connectors import delivery, discovery, guides, jsontext, loop, results, signin, text
+from connectors import discovery, guides, signin
 from connectors.discovery import Found
 from connectors.failures import Failure
-from connectors.invocation import Invocation, Outcome
+from connectors.kinds import plain_http
+from connectors.kinds.invocation import Invocation, Outcome
+from connectors.lib import jsontext, loop, text
 from connectors.models import STORED, Connection, Connector, Discovery, Document, Draft, Version
 from connectors.signin.base import Secrets
-from connectors.tools import Tool
+from connectors.tools import Tool, results
 from connectors.vault import store
 
 DRAFT_LIFE = timedelta(hours=12)
@@ -58,7 +60,7 @@ def _send_test(draft: Draft, secrets: Secrets) -> None:
     async def send_and_keep() -> None:
         try:
             await discovery.check_connected(target, connection_id)
-            outcome = await delivery.deliver(target, invocation)
+            outcome = await plain_http.deliver(target, invocation)
         except Failure as failure:
             outcome = Outcome(failure=failure)
         reply = text.excerpt(results.summary(outcome.result or {}), results.PREVIEW_LENGTH)

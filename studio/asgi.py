@@ -12,10 +12,11 @@ from django.http import HttpResponse
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "studio.settings")
 pages = get_asgi_application()
 
-from connectors import process, text  # noqa: E402
 from connectors.egress.urls import MANUAL_PATH  # noqa: E402
+from connectors.lib import process, text  # noqa: E402
 from studio.api.handler import ApiHandler  # noqa: E402  (needs the apps loaded)
-from studio.calls import announcements, holds, waiting  # noqa: E402
+from studio.calls import waiting  # noqa: E402
+from studio.calls.messaging import announcements, holds  # noqa: E402
 from studio.oauth import server as oauth  # noqa: E402
 
 MCP_PATHS = ("/mcp", MANUAL_PATH)
@@ -53,10 +54,10 @@ def _limited(receive: Any, send: Any) -> Any:
 async def _lifespan(receive: Any, send: Any) -> None:
     await receive()
     listening = announcements.listen({holds.channel(process.ID): holds.receive})
-    chores = asyncio.gather(listening, waiting.make_up_for_lost_announcements())
+    background = asyncio.gather(listening, waiting.make_up_for_lost_announcements())
     await send({"type": "lifespan.startup.complete"})
     await receive()
-    chores.cancel()
+    background.cancel()
     with suppress(asyncio.CancelledError):
-        await chores
+        await background
     await send({"type": "lifespan.shutdown.complete"})

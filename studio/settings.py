@@ -103,7 +103,7 @@ TEMPLATES = [
 ]
 MEDIA_ROOT = home.folder() / "files"  # Never served directly.
 STORAGES: dict[str, Any] = {
-    "default": {"BACKEND": "studio.calls.storage.DurableStorage"},
+    "default": {"BACKEND": "studio.calls.results.storage.DurableStorage"},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 if _bucket := env.str("STUDIO_FILES_BUCKET", ""):
@@ -165,7 +165,7 @@ LOGGING = {
             "timestamp": "time",
         },
     },
-    "filters": {"call": {"()": "studio.monitoring.logs.NameTheCall"}},
+    "filters": {"call": {"()": "studio.calls.log_context.NameTheCall"}},
     "handlers": {
         "stderr": {
             "class": "logging.StreamHandler",
@@ -209,7 +209,7 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "Agents list and call tools. People decide the calls that need approval.",
     "VERSION": "1",
     "SERVE_INCLUDE_SCHEMA": False,
-    "SERVE_URLCONF": "studio.api.urls",
+    "SERVE_URLCONF": "studio.api_urls",
     "ENUM_NAME_OVERRIDES": {
         "CallStatus": "studio.calls.models.Status",
         "ApprovalStatus": "approvals.models.Status",
@@ -219,7 +219,7 @@ SPECTACULAR_SETTINGS = {
 # Celery
 
 CELERY_BROKER_URL = REDIS_URL or "memory://localhost/"
-CELERY_BROKER_TRANSPORT = None if REDIS_URL else "studio.broker:Transport"
+CELERY_BROKER_TRANSPORT = None if REDIS_URL else "studio.runtime.broker:Transport"
 # Publishing gives up soon on a Redis that is gone or hangs. Workers keep trying.
 CELERY_BROKER_TRANSPORT_OPTIONS = {
     "socket_timeout": 3,

@@ -25,12 +25,13 @@ class Site(admin.AdminSite):
     def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
         # The site is made before any model can be imported.
         from approvals.models import Approval, Channel, Rule
+        from connectors.lib.people import person_of
         from connectors.models import Connector
         from studio.agents.models import Agent
-        from studio.calls import activity
         from studio.calls.models import UNEXPLAINED, Call
+        from studio.runs import activity
 
-        user = request.user
+        user = person_of(request)
         context: dict[str, Any] = {"waiting": Approval.objects.open_to(user).waiting().count()}
         if self.get_model_admin(Connector).has_view_or_change_permission(request):
             failing = (

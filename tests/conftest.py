@@ -13,9 +13,10 @@ from django.db import connection
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis
 
-from connectors import loop, sending
+from connectors import sending
+from connectors.lib import loop
 from studio.accounts.actions import make_staff
-from studio.database import migrate_if_needed
+from studio.runtime.migrating import migrate_if_needed
 from tests.support.aws import Aws
 from tests.support.model import Model
 from tests.support.ports import EXEMPT

@@ -13,6 +13,8 @@ from django.urls import reverse
 from django.utils import timezone
 from uuid_utils.compat import uuid7
 
+from connectors.lib.people import Person
+
 MAX_NOTE_LENGTH = 2000
 MAX_GRANT_MINUTES = 7 * 24 * 60
 
@@ -63,7 +65,7 @@ class Status(models.TextChoices):
     CANCELLED = "cancelled"
 
 
-def _is_addressed_to(user: Any) -> Q:
+def _is_addressed_to(user: Person) -> Q:
     """Worked out on each use, so a change of approvers holds for calls already waiting."""
     active = get_user_model().objects.filter(is_active=True)
     # Someone who is excluded must not be the reason that nobody else is asked.
@@ -85,14 +87,14 @@ class ApprovalQuerySet(models.QuerySet["Approval"]):
     def waiting(self) -> "ApprovalQuerySet":
         return self.filter(status=Status.WAITING, expires_at__gt=timezone.now())
 
-    def addressed_to(self, user: Any) -> "ApprovalQuerySet":
+    def addressed_to(self, user: Person) -> "ApprovalQuerySet":
         return self.filter(_is_addressed_to(user))
 
-    def awaiting(self, user: Any) -> "ApprovalQuerySet":
+    def awaiting(self, user: Person) -> "ApprovalQuerySet":
         """Waiting, and not already allowed by this person."""
         return self.waiting().exclude(allowed_by=user)
 
-    def open_to(self, user: Any) -> "ApprovalQuerySet":
+    def open_to(self, user: Person) -> "ApprovalQuerySet":
         """Those that the user may see and, while they wait, decide."""
         if user.has_perm("approvals.decide_for_others"):
             return self.all()

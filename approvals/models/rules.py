@@ -1,6 +1,5 @@
 import re
 from fnmatch import fnmatchcase
-from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import Group
@@ -11,6 +10,7 @@ from django.utils import timezone
 
 from approvals import conditions
 from approvals.models.approval import Approval, Requester, new_id
+from connectors.lib.people import Person
 
 
 class Effect(models.TextChoices):
@@ -95,7 +95,7 @@ class GrantQuerySet(models.QuerySet["Grant"]):
     def lasting(self) -> "GrantQuerySet":
         return self.filter(revoked_at=None, expires_at__gt=timezone.now())
 
-    def open_to(self, user: Any) -> "GrantQuerySet":
+    def open_to(self, user: Person) -> "GrantQuerySet":
         """Whoever could have made one may see and revoke it."""
         theirs = Approval.objects.open_to(user).filter(pk=models.OuterRef("approval"))
         return self.filter(models.Exists(theirs))

@@ -11,9 +11,10 @@ from django.http import QueryDict
 from django.utils.text import slugify
 from rest_framework.exceptions import ValidationError as EntryError
 
-from connectors import actions, extras, signin, strict, text
+from connectors import actions, signin
 from connectors.admin import switches
 from connectors.egress.urls import validate_url
+from connectors.lib import text, validation
 from connectors.models import (
     MAX_TIMEOUT,
     Connector,
@@ -23,6 +24,7 @@ from connectors.models import (
     validate_connector_slug,
 )
 from connectors.signin.base import Secrets
+from connectors.targets import extras
 
 _ids = signing.TimestampSigner(salt="connector id")
 
@@ -34,7 +36,7 @@ def messages_of(error: EntryError) -> list[str]:
             re.sub("^This field", str(place[-1]).replace("_", " ").capitalize(), message)
             if place
             else message
-            for place, message in strict.flatten(error.detail)
+            for place, message in validation.flatten(error.detail)
         )
     )
 

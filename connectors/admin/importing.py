@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 
 from connectors.admin.base import ConnectorView
 from connectors.egress.urls import validate_url
+from connectors.lib.people import person_of
 from connectors.models import Connector, validate_connector_slug
 
 
@@ -59,7 +60,9 @@ class Import(ConnectorView):
                 raise PermissionDenied
             source = data["file"].read() if data["file"] else data["address"]
             try:
-                done = files.install(source, slug=data["slug"], url=data["url"], by=request.user)
+                done = files.install(
+                    source, slug=data["slug"], url=data["url"], by=person_of(request)
+                )
             except ValidationError as error:
                 form.add_error(None, error.messages)
             else:

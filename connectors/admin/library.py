@@ -11,8 +11,9 @@ from django.urls import URLPattern, path
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
-from connectors import library, text
-from connectors.importing import creation
+from connectors.importing import creation, library
+from connectors.lib import text
+from connectors.lib.people import person_of
 from connectors.models import LibraryEntry
 from connectors.signin import METHODS
 
@@ -63,7 +64,7 @@ class LibraryAdmin(admin.ModelAdmin):
         entry_id = request.POST.get("entry", "")
         entry = get_object_or_404(LibraryEntry, pk=entry_id if entry_id.isdecimal() else 0)
         try:
-            connector = library.install(json.loads(entry.document), by=request.user)
+            connector = library.install(json.loads(entry.document), by=person_of(request))
         except ValidationError as error:
             messages.error(request, f"Nothing was installed. {' '.join(error.messages)}")
             return redirect("admin:connectors_libraryentry_changelist")

@@ -15,16 +15,19 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 
-from connectors import actions, policy, revision
+from connectors import actions, policy
 from connectors.admin import switches
 from connectors.admin.base import ConnectorView
 from connectors.admin.forms import EndpointForm, SetupForm
 from connectors.admin.webhook_form import WebhookForm
 from connectors.connections import actions as connections
+from connectors.kinds.webhook import definition
+from connectors.lib import config_cache
+from connectors.lib.people import person_of
 from connectors.models import Discovery, Draft, Findings, Version
-from connectors.signin import METHODS, personal
+from connectors.signin import METHODS
+from connectors.signin.base import redirect_uri
 from connectors.signin.fields import FieldsMethod
-from connectors.webhooks import definition
 
 PASSED = Q(error_code="", checked_at__isnull=False)
 
@@ -73,9 +76,9 @@ class Page(SetupView):
             parameter_types=definition.TYPES,
             methods=methods,
             role_url=self.url("role"),
-            redirect_uri=personal.redirect_uri(),
+            redirect_uri=redirect_uri(),
             needs_credential=current and actions.needs_credential(current),
-            blocked=current and policy.objection(revision.current(), current),
+            blocked=current and policy.objection(config_cache.current(), current),
             credential_limit=settings.STUDIO_MAX_CREDENTIALS,
             may_delete=self.admin.has_delete_permission(request),
             **self.tools_context(self.connector.discovery if self.connector else None),
@@ -125,9 +128,9 @@ class Page(SetupView):
         )
         connector.save()
         proposed = proposed.propose(guide=data["guide"])
-        version = actions.save_version(proposed, form.secrets, by=request.user)
+        version = actions.save_version(proposed, form.secrets, by=person_of(request))
         if form.own_keys:
-            connections.save_keys(proposed, form.own_keys, by=request.user)
+            connections.save_keys(proposed, form.own_keys, by=person_of(request))
         last_look = Discovery.objects.get(connector=connector).checked_at
         if findings and findings.checked_at and not (last_look and last_look > findings.checked_at):
             actions.keep_findings(connector, findings.columns())

@@ -12,6 +12,7 @@ from django.utils import timezone
 from connectors import actions, tasks
 from connectors.admin.forms import EndpointForm
 from connectors.admin.setup import SetupView
+from connectors.lib.people import person_of
 from connectors.models import Draft
 from connectors.signin import aws_setup
 
@@ -30,7 +31,9 @@ class StartTest(SetupView):
             shared = proposed.signin_options | {"personal": False}
             proposed, secrets = proposed.propose(signin_options=shared), form.own_keys
         try:
-            draft = actions.save_draft(proposed, secrets, by=request.user, **form.test_request())
+            draft = actions.save_draft(
+                proposed, secrets, by=person_of(request), **form.test_request()
+            )
         except ValidationError as error:
             form.add_error(None, error)
             return self.problems(form)

@@ -5,8 +5,10 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
-from connectors import actions, compare, library
+from connectors import actions, compare
 from connectors.admin.base import ConnectorView
+from connectors.importing import library
+from connectors.lib.people import person_of
 from connectors.models import Connector, Version
 
 
@@ -32,7 +34,7 @@ class Versions(ConnectorView):
             return self._publish(self._version(request.POST.get("publish", "")))
         old = self._version(request.POST.get("restore", ""))
         try:
-            if saved := actions.restore(old, by=request.user):
+            if saved := actions.restore(old, by=person_of(request)):
                 self.admin.log_change(request, old.connector, f"Restored {old} as {saved}.")
                 messages.success(request, f"Restored {old} as {saved}.")
             else:
@@ -45,7 +47,7 @@ class Versions(ConnectorView):
         if not self.request.user.has_perm("connectors.add_libraryentry"):
             raise PermissionDenied
         try:
-            entry = library.publish(version, by=self.request.user)
+            entry = library.publish(version, by=person_of(self.request))
         except ValidationError as error:
             messages.error(self.request, " ".join(error.messages))
             return redirect(self.request.path)

@@ -6,10 +6,10 @@ from django import forms
 from django.http import QueryDict
 from rest_framework.exceptions import ValidationError as EntryError
 
-from connectors import jsontext
 from connectors.admin.forms import SetupForm, messages_of
+from connectors.kinds.webhook import definition
+from connectors.lib import jsontext
 from connectors.models import Connector
-from connectors.webhooks import definition
 
 COLUMNS = ("name", "type", "description", "required")
 

@@ -8,9 +8,9 @@ from django.http import Http404, HttpRequest, StreamingHttpResponse
 from django.urls import URLPattern, path
 from django.utils.html import format_html
 
-from connectors import loop, text
 from connectors.audit import export, log
 from connectors.audit.models import Entry
+from connectors.lib import loop, text
 from connectors.templatetags.untrusted import visible
 
 

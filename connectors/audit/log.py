@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
 
 from django.db.models import Model
 
-from connectors import text
 from connectors.audit.models import Entry, Via
+from connectors.lib import text
+from connectors.lib.people import Person
 
 MAX_DETAILS = 20_000
 QUERY = re.compile(r"\?[^\s?=]{1,100}=\S+")  # A URL's can hold a key.
@@ -27,7 +27,7 @@ def acting(via: Via, who: Callable[[], str]) -> Iterator[None]:
 
 
 def record(
-    action: str, subject: Model | str, details: Iterable[str] = (), *, by: Any = None
+    action: str, subject: Model | str, details: Iterable[str] = (), *, by: Person | None = None
 ) -> None:
     """`details` are lines of text, and must hold no secret."""
     via, who = actor.get()

@@ -12,16 +12,18 @@ from django.db.models.signals import post_delete
 from django.dispatch import receiver
 from django.utils import timezone
 
-from connectors import loop, revision, signin
+from connectors import signin
 from connectors.audit import log
 from connectors.egress import urls
 from connectors.failures import Failure
+from connectors.lib import config_cache, loop
+from connectors.lib.config_cache import Snapshot
+from connectors.lib.people import Person
 from connectors.models import Authorization, Connection, Discovery, Draft, Endpoint, Version
-from connectors.revision import Snapshot
-from connectors.signin import grants
-from connectors.signin.base import Grant, Login, Secrets
+from connectors.signin import renewal
+from connectors.signin.base import Credential, Login, Secrets
 from connectors.signin.personal import AccountMethod
-from connectors.target import Target
+from connectors.targets.target import Target
 from connectors.vault import store
 
 AUTHORIZATION_LIFE = timedelta(minutes=30)
@@ -34,14 +36,14 @@ def find(_: Snapshot, binding: str, person_id: int) -> UUID | None:
 
 
 def login_for(endpoint: Version | Draft) -> Login:
-    return Target.build(revision.current(), endpoint, store.get(endpoint.secret_name)).login
+    return Target.build(config_cache.current(), endpoint, store.get(endpoint.secret_name)).login
 
 
-def save_keys(endpoint: Endpoint, keys: Secrets, *, by: Any) -> None:
-    _connect(endpoint, Grant(keys), by)
+def save_keys(endpoint: Endpoint, keys: Secrets, *, by: Person) -> None:
+    _connect(endpoint, Credential(keys), by)
 
 
-def begin(endpoint: Version | Draft, *, by: Any) -> str:
+def begin(endpoint: Version | Draft, *, by: Person) -> str:
     """Where to send the person to sign in. Raises a `Failure`."""
     from connectors.signin import tokens  # The SDK is slow to import.
 
@@ -57,7 +59,7 @@ def begin(endpoint: Version | Draft, *, by: Any) -> str:
     return url
 
 
-def finish(state: str, callback_url: str, *, by: Any) -> Version | Draft:
+def finish(state: str, callback_url: str, *, by: Person) -> Version | Draft:
     """The state works once, and only for the person who began. Raises a `Failure`."""
     from connectors.signin import tokens
 
@@ -85,29 +87,29 @@ def disconnect(connection: Connection, endpoint: Version | None) -> None:
     """Holds for the very next call. The provider is told afterwards, if it has a way."""
     from connectors.signin import tokens
 
-    login = grant = None
+    login = credential = None
     with suppress(Failure):
         if endpoint:
             login = login_for(endpoint)
-            grant = grants.read(login, connection.pk).grant
+            credential = renewal.read(login, connection.pk).credential
     with transaction.atomic():
         log.record("disconnected", connection, [f"From {endpoint.url}"] if endpoint else [])
         connection.delete()
-    if login and grant and grant.state:
-        loop.spawn(tokens.revoke(login, grant))
+    if login and credential and credential.state:
+        loop.spawn(tokens.revoke(login, credential))
 
 
 @transaction.atomic
-def _connect(endpoint: Endpoint, grant: Grant, person: Any) -> None:
-    revision.advance()  # Also a lock, against a second tab doing the same.
+def _connect(endpoint: Endpoint, credential: Credential, person: Person) -> None:
+    config_cache.advance()  # Also a lock, against a second tab doing the same.
     binding = signin.personal_binding(endpoint)
     assert binding
     Connection.objects.filter(binding=binding, person=person).delete()
-    grants.save(
+    renewal.save(
         Connection.objects.create(
             connector_id=endpoint.connector_id, binding=binding, person=person
         ),
-        grant,
+        credential,
     )
     log.record("connected", person, [f"An account or key for {endpoint.url}"])
     # If its tools are not known yet, they can be listed now.
@@ -143,4 +145,4 @@ def _digest(text: str) -> str:
 def _forget(instance: Authorization | Connection, **_: Any) -> None:
     store.put(instance.secret_name, {})
     if isinstance(instance, Connection) and instance.person_id:
-        revision.advance()
+        config_cache.advance()

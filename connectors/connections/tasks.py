@@ -6,11 +6,12 @@ from datetime import timedelta
 from celery import shared_task
 from django.utils import timezone
 
-from connectors import catalog, loop
+from connectors import catalog
 from connectors.connections import actions
 from connectors.failures import Failure
+from connectors.lib import loop
 from connectors.models import Authorization, Connection, Connector, Draft
-from connectors.signin import grants
+from connectors.signin import renewal
 from connectors.signin.base import Login
 
 
@@ -25,7 +26,7 @@ def sweep() -> None:
 
     due = Connection.objects.filter(renew_at__lte=now)
     for pk, generation in due.order_by("renew_at").values_list("pk", "generation")[:200]:
-        if due.filter(pk=pk).update(renew_at=now + grants.LEASE):
+        if due.filter(pk=pk).update(renew_at=now + renewal.LEASE):
             renew.delay(str(pk), generation)
 
 
@@ -52,4 +53,4 @@ def _login_of(row: Connection) -> Login | None:
 
 async def _renew(login: Login, row: Connection) -> None:
     with suppress(Failure):  # It is on the row.
-        await grants.usable(login, row.pk, not_this=row.generation)
+        await renewal.usable(login, row.pk, not_this=row.generation)

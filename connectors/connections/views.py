@@ -1,7 +1,6 @@
 """Connections: where a person connects, sees and disconnects each account or key of theirs."""
 
 from dataclasses import dataclass
-from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -19,8 +18,9 @@ from yarl import URL
 from connectors import catalog
 from connectors.connections import actions
 from connectors.failures import Failure
+from connectors.lib.people import Person, person_of
 from connectors.models import Connection, Connector, Discovery, Draft, Version
-from connectors.signin import rows
+from connectors.signin import named_secrets
 
 
 @dataclass(frozen=True)
@@ -67,13 +67,14 @@ def connect(request: HttpRequest, version_id: UUID) -> HttpResponse:
         return _send_to_provider(request, version)
     try:
         values = [
-            rows.value_field().run_validation(value) for value in request.POST.getlist("value")
+            named_secrets.value_field().run_validation(value)
+            for value in request.POST.getlist("value")
         ]
     except ValidationError:
         return _problem(request, "A key must be one line of plain ASCII. Copy it again.")
     if len(values) != len(keys) or not all(values):
         return _problem(request, "Fill in every value.")
-    actions.save_keys(version, dict(zip(keys, values, strict=True)), by=request.user)
+    actions.save_keys(version, dict(zip(keys, values, strict=True)), by=person_of(request))
     messages.success(request, f"Your key for {version.connector} is saved.")
     return HttpResponseClientRefresh()
 
@@ -96,9 +97,9 @@ def connect_for_test(request: HttpRequest, draft_id: UUID) -> HttpResponse:
 def callback(request: HttpRequest, provider: str = "") -> HttpResponse:
     try:
         url = settings.STUDIO_URL + request.get_full_path()
-        endpoint = actions.finish(request.GET.get("state", ""), url, by=request.user)
+        endpoint = actions.finish(request.GET.get("state", ""), url, by=person_of(request))
     except Failure as failure:
-        messages.error(request, _said_to(request.user, failure))
+        messages.error(request, _said_to(person_of(request), failure))
     else:
         again = " Go back to the set-up page and test again." if isinstance(endpoint, Draft) else ""
         messages.success(request, f"Your account is connected.{again}")
@@ -126,14 +127,14 @@ def client_metadata(request: HttpRequest) -> JsonResponse:
 def _send_to_provider(request: HttpRequest, endpoint: Version | Draft) -> HttpResponse:
     try:
         # By script, because the content policy does not let a form lead to another site.
-        return HttpResponseClientRedirect(actions.begin(endpoint, by=request.user))
+        return HttpResponseClientRedirect(actions.begin(endpoint, by=person_of(request)))
     except Failure as failure:
-        return _problem(request, _said_to(request.user, failure))
+        return _problem(request, _said_to(person_of(request), failure))
 
 
 def _problem(request: HttpRequest, message: str) -> HttpResponse:
     return render(request, "connections/problem.html", {"message": message})
 
 
-def _said_to(user: Any, failure: Failure) -> str:
+def _said_to(user: Person, failure: Failure) -> str:
     return failure.detail if user.is_staff else failure.message

@@ -7,7 +7,7 @@ from ipaddress import ip_network
 
 from connectors.egress.addresses import Network
 from connectors.egress.models import CertificateAuthority, InternalRange
-from connectors.revision import Snapshot
+from connectors.lib.config_cache import Snapshot
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """The rules for a URL that staff supply."""
 
+from fnmatch import fnmatchcase
+
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from yarl import URL
 
 from connectors import failures
-from connectors.vault.recognising import Secrecy, looks_random, secrecy
+from connectors.lib.secrecy import Secrecy, looks_random, secrecy
 
 MANUAL_PATH = "/docs/mcp"
 
@@ -66,3 +68,8 @@ def require_https(text: str) -> None:
 
 def is_manual(text: str) -> bool:
     return text.removesuffix("/") == settings.STUDIO_URL + MANUAL_PATH
+
+
+def host_matches(pattern: str, url: str) -> bool:
+    spellings = (str(host).lower().rstrip(".") for host in (URL(url).host, URL(url).raw_host))
+    return any(fnmatchcase(host, pattern.lower().rstrip(".") or "*") for host in spellings)

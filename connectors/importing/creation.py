@@ -10,8 +10,11 @@ from django.db import transaction
 from django.utils.text import slugify
 from rest_framework.exceptions import ValidationError as EntryError
 
-from connectors import actions, entry, signin, strict, text, tools
-from connectors.entry import Entry
+from connectors import actions, signin, tools
+from connectors.importing import entries
+from connectors.importing.entries import ConfigEntry
+from connectors.lib import text, validation
+from connectors.lib.people import Person
 from connectors.models import Connector
 
 
@@ -23,9 +26,9 @@ class Imported:
 
 @transaction.atomic
 def create(
-    given: Entry,
+    given: ConfigEntry,
     *,
-    by: Any,
+    by: Person | None,
     note: str,
     listing: list[dict[str, Any]] | None = None,
     takes_secrets: bool = False,
@@ -36,16 +39,18 @@ def create(
     With `reviewed`, a write goes without asking only if its definition has the digest given there.
     """
     try:
-        data = entry.ConnectorEntry().run_validation(given)
+        data = entries.ConnectorEntry().run_validation(given)
         data["slug"] = _free_slug(data["slug"])
         if "name" in data:  # People choose by name.
             data["name"] = _free_name(data["name"])
         data.pop("allow_http", None)
-        connector = entry.new_connector(data)
-        proposed, entered = entry.propose(data, connector)
+        connector = entries.new_connector(data)
+        proposed, entered = entries.propose(data, connector)
     except EntryError as error:
-        problems = strict.flatten(error.detail)
-        raise ValidationError([f"{strict.spell(at)}: {said}" for at, said in problems]) from None
+        problems = validation.flatten(error.detail)
+        raise ValidationError(
+            [f"{validation.spell(at)}: {said}" for at, said in problems]
+        ) from None
     if entered and not takes_secrets:
         raise ValidationError(
             "The file holds a secret, which a Library file never does. Remove it."
@@ -57,7 +62,7 @@ def create(
     )
     connector.tools_reviewed = False
     connector.save()
-    choices = entry.choices(data, {})
+    choices = entries.choices(data, {})
     if reviewed is not None and not connector.is_webhook:  # A webhook's tool is in the entry.
         for name, switches in choices.items():
             if switches.get("ask") is False:

@@ -1,16 +1,15 @@
 """Importing whatever staff have: an mcp.json, an OpenAPI document or a Library file."""
 
-from typing import Any
-
 from django.core.exceptions import ValidationError
 
-from connectors import datafile, library
-from connectors.importing import mcp_json, openapi
+from connectors.importing import library, mcp_json, openapi
 from connectors.importing.creation import Imported
+from connectors.lib import datafile
+from connectors.lib.people import Person
 
 
 def install(
-    source: bytes | str, *, slug: str | None = None, url: str | None = None, by: Any
+    source: bytes | str, *, slug: str | None = None, url: str | None = None, by: Person | None
 ) -> Imported:
     """`source` is a file's content, or an OpenAPI document's URL. Raises a ValidationError."""
     if isinstance(source, str):

@@ -8,13 +8,14 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from yarl import URL
 
-from connectors import text
-from connectors.entry import Entry
 from connectors.importing import creation
 from connectors.importing.creation import Imported
+from connectors.importing.entries import ConfigEntry
+from connectors.lib import text
+from connectors.lib.people import Person
+from connectors.lib.secrecy import Secrecy, secrecy
 from connectors.models import Connector
 from connectors.signin.headers import RESERVED
-from connectors.vault.recognising import Secrecy, secrecy
 
 MOST_SERVERS = 500
 URL_KEYS = ("url", "serverUrl", "httpUrl")
@@ -45,7 +46,7 @@ def servers_in(data: dict[str, Any]) -> list[tuple[str, Any]] | None:
     return [pair for servers in lists for pair in servers.items()] if lists else None
 
 
-def install(servers: list[tuple[str, Any]], *, by: Any) -> Imported:
+def install(servers: list[tuple[str, Any]], *, by: Person | None) -> Imported:
     if not 0 < len(servers) <= MOST_SERVERS:
         raise ValidationError(f"The file must list from 1 to {MOST_SERVERS} servers.")
     done = Imported()
@@ -66,7 +67,7 @@ def install(servers: list[tuple[str, Any]], *, by: Any) -> Imported:
     return done
 
 
-def _entry(name: str, server: Any) -> Entry:
+def _entry(name: str, server: Any) -> ConfigEntry:
     if not isinstance(server, dict):
         raise ValidationError("Its entry is not an object.")
     written = next(
@@ -93,7 +94,7 @@ def _entry(name: str, server: Any) -> Entry:
     }
 
 
-def _switches(server: dict[str, Any]) -> Entry:
+def _switches(server: dict[str, Any]) -> ConfigEntry:
     """A tool is on only if every list of tools to include has it, and no list to exclude."""
     lists = {key.lower().replace("_", ""): value for key, value in server.items()}
     if isinstance(lists.get("tools"), dict):
@@ -141,7 +142,7 @@ def _url(written: str) -> URL:
         raise ValidationError("Its URL is not valid.") from None
 
 
-def _address(url: URL, server: dict[str, Any]) -> Entry:
+def _address(url: URL, server: dict[str, Any]) -> ConfigEntry:
     """The URL, the settings that go with it, and the sign-in for whatever may be a secret."""
     given = server.get("headers") or {}
     if not isinstance(given, dict):
@@ -170,7 +171,7 @@ def _is_secret(name: str, value: str) -> bool:
     return bool(PLACEHOLDER.search(value)) or secrecy(name, value) > Secrecy.SETTING
 
 
-def _signin(server: dict[str, Any], headers: dict[str, str], query: dict[str, str]) -> Entry:
+def _signin(server: dict[str, Any], headers: dict[str, str], query: dict[str, str]) -> ConfigEntry:
     app = server.get("oauth", server.get("auth"))
     has_app = app is True or isinstance(app, dict)
     if bool(query) + bool(headers) + has_app > 1:

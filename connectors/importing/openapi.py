@@ -6,30 +6,32 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from connectors import actions, loop, policy, revision, text, tools
+from connectors import actions, failures, policy, tools
 from connectors.discovery import Found
 from connectors.egress import rules, urls
 from connectors.egress.transport import GuardedTransport
 from connectors.failures import Failure
 from connectors.importing import creation
 from connectors.importing.creation import Imported
+from connectors.kinds.openapi import document, operations, sources
+from connectors.lib import config_cache, loop, text
+from connectors.lib.people import Person
 from connectors.models import Connector, Version
-from connectors.openapi import document, operations, sources
 
 
 def fetch(url: str) -> Any:
     """Raises a ValidationError."""
     urls.validate_url(url)
-    snapshot = revision.current()
+    snapshot = config_cache.current()
     if reason := next(
         (
             why
             for host, why in policy.blocked_hosts(snapshot, Version(url=url))
-            if host and policy.host_matches(host, url)
+            if host and urls.host_matches(host, url)
         ),
         None,
     ):
-        raise ValidationError(policy.failure(reason).message)
+        raise ValidationError(failures.blocked_by_policy(reason).message)
     network = snapshot.get(rules.load)
 
     async def on_the_loop() -> Any:
@@ -41,7 +43,9 @@ def fetch(url: str) -> Any:
         raise ValidationError(failure.detail) from None
 
 
-def install(data: Any, *, source_url: str, slug: str | None, url: str | None, by: Any) -> Imported:
+def install(
+    data: Any, *, source_url: str, slug: str | None, url: str | None, by: Person | None
+) -> Imported:
     listing, skipped = operations.list_tools(document.check(data))
     if not listing:
         raise ValidationError(["No operation in the document can be a tool.", *skipped[:5]])
@@ -63,7 +67,7 @@ def _create(
     slug: str | None,
     url: str | None,
     listing: Any,
-    by: Any,
+    by: Person | None,
 ) -> Connector:
     title = text.excerpt(document.about(data, "title"), 80)[:100] or "API"
     urls.validate_url(url := url or document.base_url(data, source_url))
@@ -87,7 +91,9 @@ def _short_slug(title: str) -> str:
     return creation.slug_from(" ".join(words[:2]) or title)[:20].strip("-_")
 
 
-def _update(connector: Connector, source: str, url: str | None, listing: Any, by: Any) -> Connector:
+def _update(
+    connector: Connector, source: str, url: str | None, listing: Any, by: Person | None
+) -> Connector:
     """Staff chose this document, so its changes count as accepted. New operations start off."""
     current = connector.latest
     if url and url != current.url:

@@ -7,7 +7,7 @@ from typing import Any
 from django.conf import settings
 from django.db import models
 
-from connectors import jsontext
+from connectors.lib import jsontext
 from connectors.models.setup import Connector, Endpoint, Version
 
 

@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 
-from connectors import jsontext
+from connectors.lib import jsontext
 from connectors.tools import Tool
 
 # No doubled or trailing underscore, so "<slug>__<tool>" can be read only one way.
@@ -122,7 +122,7 @@ class Endpoint(models.Model):
     allow_http = models.BooleanField(default=False)
     signin = models.CharField(max_length=30, default="none")
     signin_options = models.JSONField(default=dict)
-    headers = models.JSONField(default=dict)  # This and the next: see `connectors.extras`.
+    headers = models.JSONField(default=dict)  # This and the next: see `connectors.targets.extras`.
     query = models.JSONField(default=dict)
     webhook = models.JSONField(null=True)  # See `webhooks.definition`. Null for the other kinds.
     # For OpenAPI: the document's URL, or the name of a stored `Document`.
@@ -206,7 +206,7 @@ class Document(models.Model):
 
 
 class Revision(models.Model):
-    """One row; see `connectors.revision`."""
+    """One row; see `connectors.lib.config_cache`."""
 
     stamp = models.CharField(max_length=32)
 

@@ -11,16 +11,16 @@ from rest_framework import serializers
 
 from connectors.egress import aws
 from connectors.failures import Failure
+from connectors.lib.validation import StrictSerializer
 from connectors.signin import entra, fields
-from connectors.signin.base import Grant, Login, Options
+from connectors.signin.base import Credential, Login, Options
 from connectors.signin.fields import FieldsMethod
-from connectors.strict import StrictSerializer
 
 DEFAULT_SERVICE = "bedrock-agentcore"
 OWN_ROLE_SECONDS = 120  # How often botocore is asked again. It renews well before they expire.
 
 
-class Entry(StrictSerializer):
+class AwsIamEntry(StrictSerializer):
     region = fields.optional(
         "Region",
         r"^[a-z]+(-[a-z]+)+-\d+\Z",
@@ -78,7 +78,7 @@ def _why_not_own_role(options: Options) -> str:
 class AwsIam(FieldsMethod):
     id = "aws_iam"
     label = "AWS IAM"
-    entry = Entry
+    entry = AwsIamEntry
     template = "connectors/signin/aws_iam.html"
     needs_https = True
     rejected_hint = (
@@ -95,18 +95,20 @@ class AwsIam(FieldsMethod):
     def renews(self, options: Options) -> bool:
         return True
 
-    def shares_grant(self, options: Options) -> bool:
+    def shares_credential(self, options: Options) -> bool:
         return bool(options["role_arn"])  # Studio's own keys are never stored.
 
-    async def obtain(self, login: Login, previous: Grant | None) -> Grant:
+    async def obtain(self, login: Login, previous: Credential | None) -> Credential:
         return await asyncio.to_thread(_assume if login.options["role_arn"] else _own, login)
 
-    def sign(self, request: httpx.Request, login: Login, grant: Grant) -> None:
+    def sign(self, request: httpx.Request, login: Login, credential: Credential) -> None:
         from botocore.auth import SigV4Auth
         from botocore.awsrequest import AWSRequest
         from botocore.credentials import Credentials
 
-        keys = Credentials(grant.values["id"], grant.values["secret"], grant.values.get("token"))
+        keys = Credentials(
+            credential.values["id"], credential.values["secret"], credential.values.get("token")
+        )
         signed = AWSRequest(
             request.method, str(request.url), {"Host": request.headers["Host"]}, request.content
         )
@@ -116,7 +118,7 @@ class AwsIam(FieldsMethod):
         request.headers.update(dict(signed.headers.items()))
 
 
-def _own(login: Login) -> Grant:
+def _own(login: Login) -> Credential:
     from botocore.exceptions import BotoCoreError, ClientError
 
     message = "Studio has no AWS credentials that it may use for this."
@@ -135,10 +137,10 @@ def _own(login: Login) -> Grant:
     values = {"id": keys.access_key, "secret": keys.secret_key} | (
         {"token": keys.token} if keys.token else {}
     )
-    return Grant(values, time.time() + OWN_ROLE_SECONDS)
+    return Credential(values, time.time() + OWN_ROLE_SECONDS)
 
 
-def _assume(login: Login) -> Grant:
+def _assume(login: Login) -> Credential:
     from botocore.exceptions import BotoCoreError, ClientError
 
     role = login.options["role_arn"]
@@ -160,4 +162,4 @@ def _assume(login: Login) -> Grant:
         "secret": keys["SecretAccessKey"],
         "token": keys["SessionToken"],
     }
-    return Grant(values, keys["Expiration"].timestamp())
+    return Credential(values, keys["Expiration"].timestamp())

@@ -10,17 +10,18 @@ from typing import Any
 from uuid import UUID
 
 import httpx
+from django.conf import settings
 from django.http import QueryDict
 
-from connectors import jsontext
 from connectors.egress.rules import Rules
+from connectors.lib import jsontext
 
 Options = dict[str, Any]  # Stored on the version, and shown to staff.
 Secrets = dict[str, str]  # Stored in the vault, and shown to nobody.
 
 
 @dataclass(frozen=True)
-class Grant:
+class Credential:
     """What a request is signed with: a token, temporary keys, or a person's own keys."""
 
     values: Secrets = field(repr=False)
@@ -62,9 +63,14 @@ class Login:
 
     @cached_property
     def binding(self) -> str:
-        """Names what a stored grant is good for. A shared token also ends with its secrets."""
+        """Names what a stored credential is good for. A shared token also ends with its secrets."""
         secrets = {} if self.is_personal else self.secrets
         return binding(self.method, self.connector_id, self.url, self.options, secrets)
+
+
+def redirect_uri() -> str:
+    """The one to give a provider when registering an app by hand."""
+    return f"{settings.STUDIO_URL}/connections/callback/"
 
 
 def binding(
@@ -119,21 +125,21 @@ class Method(ABC):
     # Using it
 
     def to_mask(self, options: Options, values: Secrets) -> list[str]:
-        """Those of its secrets, or of a grant's values, that agents must never see."""
+        """Those of its secrets, or of a credential's values, that agents must never see."""
         return list(values.values())
 
     def renews(self, options: Options) -> bool:
-        """Whether it has `obtain`. If not, its grant is the secrets, or a person's own keys."""
+        """Whether it has `obtain`. If not, it signs with the secrets or a person's own keys."""
         return False
 
-    def shares_grant(self, options: Options) -> bool:
-        """Whether all processes use one stored grant."""
+    def shares_credential(self, options: Options) -> bool:
+        """Whether all processes use one stored credential."""
         return True
 
-    async def obtain(self, login: Login, previous: Grant | None) -> Grant:
-        """A new grant, or a `Failure`. `not_connected` means that the person must connect again."""
+    async def obtain(self, login: Login, previous: Credential | None) -> Credential:
+        """A new one, or a `Failure`. `not_connected` means that the person must connect again."""
         raise NotImplementedError
 
     @abstractmethod
-    def sign(self, request: httpx.Request, login: Login, grant: Grant) -> None:
+    def sign(self, request: httpx.Request, login: Login, credential: Credential) -> None:
         """Change a finished request so that the server accepts it."""

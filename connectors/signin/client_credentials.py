@@ -3,13 +3,13 @@
 from rest_framework import serializers
 
 from connectors.egress import urls
+from connectors.lib.validation import StrictSerializer
 from connectors.signin import entra, fields
-from connectors.signin.base import Grant, Login, Options
+from connectors.signin.base import Credential, Login, Options
 from connectors.signin.fields import BearerMethod
-from connectors.strict import StrictSerializer
 
 
-class Entry(StrictSerializer):
+class ClientCredentialsEntry(StrictSerializer):
     token_url = serializers.CharField(
         label="Token URL", max_length=2000, validators=[urls.validate_url]
     )
@@ -32,7 +32,7 @@ class Entry(StrictSerializer):
 class ClientCredentials(BearerMethod):
     id = "client_credentials"
     label = "OAuth client credentials"
-    entry = Entry
+    entry = ClientCredentialsEntry
     help = entra.CLIENT_CREDENTIALS_HELP
     rejected_hint = (
         "The token was issued, so check that its scope and audience are the server's. If the "
@@ -45,7 +45,7 @@ class ClientCredentials(BearerMethod):
     def refused_hint(self, options: Options, url: str) -> str:
         return entra.gateway_advice(url) if entra.issues_tokens_at(options["token_url"]) else ""
 
-    async def obtain(self, login: Login, previous: Grant | None) -> Grant:
+    async def obtain(self, login: Login, previous: Credential | None) -> Credential:
         from connectors.signin import tokens  # The SDK is slow to import.
 
         options, secrets = login.options, login.secrets

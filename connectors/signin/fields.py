@@ -7,8 +7,8 @@ import httpx
 from django.http import QueryDict
 from rest_framework import serializers
 
-from connectors.signin.base import Grant, Login, Method, Options, Secrets
-from connectors.strict import StrictSerializer
+from connectors.lib.validation import StrictSerializer
+from connectors.signin.base import Credential, Login, Method, Options, Secrets
 
 
 def secret(label: str, **more: Any) -> serializers.CharField:
@@ -88,5 +88,5 @@ class BearerMethod(FieldsMethod):
     def renews(self, options: Options) -> bool:
         return True
 
-    def sign(self, request: httpx.Request, login: Login, grant: Grant) -> None:
-        request.headers["Authorization"] = f"Bearer {grant.values['token']}"
+    def sign(self, request: httpx.Request, login: Login, credential: Credential) -> None:
+        request.headers["Authorization"] = f"Bearer {credential.values['token']}"

@@ -6,9 +6,9 @@ import httpx
 from django.http import QueryDict
 from rest_framework import serializers
 
-from connectors.signin.base import Grant, Login, Options
-from connectors.signin.rows import Rows, RowsMethod, value_field
-from connectors.strict import StrictSerializer
+from connectors.lib.validation import StrictSerializer
+from connectors.signin.base import Credential, Login, Options
+from connectors.signin.named_secrets import NamedSecretsMethod, Rows, value_field
 
 DEFAULT_HEADER = "Authorization"
 HEADER_NAME = r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+\Z"
@@ -46,7 +46,7 @@ class Row(StrictSerializer):
         return header or DEFAULT_HEADER
 
 
-class Entry(Rows):
+class HeadersEntry(Rows):
     credentials = Row(many=True)
     personal = serializers.BooleanField(default=False)
 
@@ -58,10 +58,10 @@ class Entry(Rows):
         return super().validate_credentials(rows)
 
 
-class Headers(RowsMethod):
+class Headers(NamedSecretsMethod):
     id = "headers"
     label = "Headers"
-    entry = Entry
+    entry = HeadersEntry
     columns = ("key", "header", "value")
     rejected_hint = (
         'Check each header\'s name and value; a token often needs "Bearer " in front. If the '
@@ -74,6 +74,6 @@ class Headers(RowsMethod):
     def is_personal(self, options: Options) -> bool:
         return options["personal"]
 
-    def sign(self, request: httpx.Request, login: Login, grant: Grant) -> None:
+    def sign(self, request: httpx.Request, login: Login, credential: Credential) -> None:
         for row in login.options["credentials"]:
-            request.headers[row["header"]] = grant.values[row["key"]]
+            request.headers[row["header"]] = credential.values[row["key"]]

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 from django.conf import settings
 from rest_framework import serializers
 
+from connectors.lib.validation import StrictSerializer
 from connectors.signin import entra, fields
 from connectors.signin.base import Login, Options
 from connectors.signin.personal import AccountMethod
-from connectors.strict import StrictSerializer
 
 if TYPE_CHECKING:
     from connectors.signin.tokens import Provider
 
 
-class Entry(StrictSerializer):
+class MicrosoftEntry(StrictSerializer):
     tenant_id = serializers.RegexField(
         r"^[A-Za-z0-9][A-Za-z0-9.-]*\Z",
         label="Directory (tenant) ID",
@@ -36,7 +36,7 @@ class Entry(StrictSerializer):
 class Microsoft(AccountMethod):
     id = "microsoft"
     label = "Microsoft, for each person"
-    entry = Entry
+    entry = MicrosoftEntry
     help = entra.GATEWAY_ADVICE
 
     def other_urls(self, options: Options) -> list[str]:

@@ -2,7 +2,7 @@
 
 import httpx
 
-from connectors.signin.base import Grant, Login
+from connectors.signin.base import Credential, Login
 from connectors.signin.fields import FieldsMethod
 
 
@@ -12,5 +12,5 @@ class NoSignIn(FieldsMethod):
     help = "Studio sends no credential to this server."
     rejected_hint = "It needs a sign-in: choose a method under Sign-in on the connector's page."
 
-    def sign(self, request: httpx.Request, login: Login, grant: Grant) -> None:
+    def sign(self, request: httpx.Request, login: Login, credential: Credential) -> None:
         """The request goes as it is."""

@@ -4,16 +4,16 @@ from typing import TYPE_CHECKING, Any
 
 from rest_framework import serializers
 
+from connectors.lib.validation import StrictSerializer
 from connectors.signin import fields
 from connectors.signin.base import Login, Options, Secrets
 from connectors.signin.personal import AccountMethod
-from connectors.strict import StrictSerializer
 
 if TYPE_CHECKING:
     from connectors.signin.tokens import Provider
 
 
-class Entry(StrictSerializer):
+class OAuthEntry(StrictSerializer):
     scopes = fields.scopes("Scopes", help_text="Blank asks for those that the server suggests.")
     registered = serializers.BooleanField(
         label="The provider needs an app that we registered", default=False
@@ -25,7 +25,7 @@ class Entry(StrictSerializer):
 class OAuth(AccountMethod):
     id = "oauth"
     label = "OAuth, for each person"
-    entry = Entry
+    entry = OAuthEntry
     help = "Studio finds the provider through the server, and registers itself where it can."
 
     def read(

@@ -3,18 +3,11 @@
 from abc import abstractmethod
 from typing import TYPE_CHECKING
 
-from django.conf import settings
-
-from connectors.signin.base import Grant, Login, Options
+from connectors.signin.base import Credential, Login, Options
 from connectors.signin.fields import BearerMethod
 
 if TYPE_CHECKING:
     from connectors.signin.tokens import Provider
-
-
-def redirect_uri() -> str:
-    """The one to give a provider when registering an app by hand."""
-    return f"{settings.STUDIO_URL}/connections/callback/"
 
 
 class AccountMethod(BearerMethod):
@@ -31,7 +24,7 @@ class AccountMethod(BearerMethod):
     def is_personal(self, options: Options) -> bool:
         return True
 
-    async def obtain(self, login: Login, previous: Grant | None) -> Grant:
+    async def obtain(self, login: Login, previous: Credential | None) -> Credential:
         from connectors.signin import tokens  # The SDK is slow to import.
 
         assert previous

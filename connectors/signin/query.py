@@ -5,9 +5,9 @@ from urllib.parse import quote, urlencode
 import httpx
 from rest_framework import serializers
 
-from connectors.signin.base import Grant, Login
-from connectors.signin.rows import Rows, RowsMethod, value_field
-from connectors.strict import StrictSerializer
+from connectors.lib.validation import StrictSerializer
+from connectors.signin.base import Credential, Login
+from connectors.signin.named_secrets import NamedSecretsMethod, Rows, value_field
 
 
 class Row(StrictSerializer):
@@ -21,25 +21,25 @@ class Row(StrictSerializer):
     value = value_field()
 
 
-class Entry(Rows):
+class QueryEntry(Rows):
     credentials = Row(many=True)
 
 
-class Query(RowsMethod):
+class Query(NamedSecretsMethod):
     id = "query"
     label = "Query parameters"
-    entry = Entry
+    entry = QueryEntry
     columns = ("key", "value")
     rejected_hint = (
         "Check each parameter's name and value. If the values were rotated, enter the new ones "
         "under Sign-in on the connector's page."
     )
 
-    def sign(self, request: httpx.Request, login: Login, grant: Grant) -> None:
+    def sign(self, request: httpx.Request, login: Login, credential: Credential) -> None:
         url = request.url
         # An SSE server may already have put them in the address that it gave us.
         present = url.params.multi_items() if url.query else []
         added = urlencode(
-            [pair for pair in grant.values.items() if pair not in present], quote_via=quote
+            [pair for pair in credential.values.items() if pair not in present], quote_via=quote
         )
         request.url = url.copy_with(query=b"&".join(filter(None, [url.query, added.encode()])))

@@ -11,12 +11,12 @@ from django.conf import settings
 from mcp.client import oauth
 from yarl import URL
 
-from connectors import failures, policy, text
+from connectors import failures
 from connectors.egress import urls
 from connectors.egress.for_sdk import SdkTransport
 from connectors.failures import Failure
-from connectors.signin.base import Grant, Login
-from connectors.signin.personal import redirect_uri
+from connectors.lib import text
+from connectors.signin.base import Credential, Login, redirect_uri
 from connectors.vault.masking import Masker
 
 CLIENT_NAME = "Connector Studio"
@@ -26,7 +26,7 @@ steps = oauth.OAuthSteps()
 
 @dataclass(frozen=True)
 class Provider:
-    """Plain data, so that it can be kept with a grant."""
+    """Plain data, so that it can be kept with a credential."""
 
     issuer: str
     token_endpoint: str
@@ -40,7 +40,7 @@ class Provider:
     discovered: str | None = None  # As JSON. Without it, no resource indicator is sent.
 
 
-async def for_client(login: Login, provider: Provider) -> Grant:
+async def for_client(login: Login, provider: Provider) -> Credential:
     context = _context(login, provider)
     with _translated(login):
         found = await steps.request_tokens(
@@ -50,7 +50,7 @@ async def for_client(login: Login, provider: Provider) -> Grant:
             provider.scopes,
             grant_type="client_credentials",
         )
-    return Grant({"token": found.access_token}, found.expires_at, found.issued_at)
+    return Credential({"token": found.access_token}, found.expires_at, found.issued_at)
 
 
 async def discover(login: Login, scopes: list[str] | None) -> Provider:
@@ -92,7 +92,7 @@ async def begin(login: Login, provider: Provider) -> tuple[str, str, str]:
     return pending.url, pending.state, _keep(provider, pending.model_dump_json())
 
 
-async def finish(login: Login, kept: str, callback_url: str) -> Grant:
+async def finish(login: Login, kept: str, callback_url: str) -> Credential:
     provider, pending = _restore(login, kept)
     with _translated(login):
         found = await steps.finish_authorization(
@@ -100,22 +100,22 @@ async def finish(login: Login, kept: str, callback_url: str) -> Grant:
             oauth.PendingAuthorization.model_validate_json(pending),
             callback_url,
         )
-    return _grant(provider, found)
+    return _credential(provider, found)
 
 
-async def refresh(login: Login, previous: Grant) -> Grant:
+async def refresh(login: Login, previous: Credential) -> Credential:
     provider, kept = _restore(login, previous.state)
     with _translated(login):
         found = await steps.refresh(
             _context(login, provider), oauth.Tokens.model_validate_json(kept)
         )
-    return _grant(provider, found)
+    return _credential(provider, found)
 
 
-async def revoke(login: Login, grant: Grant) -> None:
+async def revoke(login: Login, credential: Credential) -> None:
     """As a courtesy. Studio forgets the token whatever the provider says."""
     with suppress(oauth.OAuthError, Failure):
-        provider, kept = _restore(login, grant.state)
+        provider, kept = _restore(login, credential.state)
         await steps.revoke(_context(login, provider), oauth.Tokens.model_validate_json(kept))
 
 
@@ -132,11 +132,11 @@ def client_metadata() -> dict[str, Any]:
     }
 
 
-def _grant(provider: Provider, found: oauth.Tokens) -> Grant:
+def _credential(provider: Provider, found: oauth.Tokens) -> Credential:
     # Without a refresh token there is nothing better to do than to use it until it is rejected.
     expires_at = found.expires_at if found.refresh_token else None
     kept = _keep(provider, found.model_dump_json(exclude={"extra"}))
-    return Grant({"token": found.access_token}, expires_at, found.issued_at, kept)
+    return Credential({"token": found.access_token}, expires_at, found.issued_at, kept)
 
 
 def _keep(provider: Provider, more: str) -> str:
@@ -212,8 +212,8 @@ def _context(
 
 def _check_policy(login: Login, url: str) -> None:
     for pattern, reason in login.blocked_hosts:
-        if policy.host_matches(pattern, url):
-            raise policy.failure(reason)
+        if urls.host_matches(pattern, url):
+            raise failures.blocked_by_policy(reason)
 
 
 @contextmanager

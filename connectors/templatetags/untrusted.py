@@ -9,7 +9,7 @@ from django import template
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
-from connectors import jsontext
+from connectors.lib import jsontext
 
 register = template.Library()
 

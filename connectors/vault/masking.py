@@ -9,8 +9,8 @@ from html.entities import html5
 from typing import Any
 from urllib.parse import unquote
 
-from connectors import jsontext
-from connectors.vault.recognising import Secrecy, looks_random, secrecy
+from connectors.lib import jsontext
+from connectors.lib.secrecy import Secrecy, looks_random, secrecy
 
 MASK = "[secret]"
 SHORTEST = 8  # Masking anything shorter would damage ordinary text.

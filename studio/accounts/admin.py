@@ -7,7 +7,7 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 
 from connectors.audit import log
-from connectors.webhooks import signing
+from connectors.kinds.webhook import signing
 from studio.accounts import actions, second_factor
 from studio.accounts.models import Organisation, Person, PersonalToken
 

@@ -6,11 +6,11 @@ class AccountsConfig(AppConfig):
     verbose_name = "People"
 
     def ready(self) -> None:
-        from connectors import revision
         from connectors.audit.tracking import track
+        from connectors.lib import config_cache
         from studio.accounts import actions, second_factor  # noqa: F401  (signal receivers)
 
-        revision.watch("accounts.Person", "auth.Group")
+        config_cache.watch("accounts.Person", "auth.Group")
         track("accounts.Person", ignore=("last_login", "date_joined"), secret=("password",))
         track("accounts.PersonalToken", ignore=("digest", "created_at"))
         track("auth.Group")

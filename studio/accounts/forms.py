@@ -21,7 +21,7 @@ class SignInForm(AuthenticationForm):
             throttle.forget(name)
         return cleaned
 
-    def confirm_login_allowed(self, user: Any) -> None:
+    def confirm_login_allowed(self, user: Person) -> None:
         """A password would outlast what the provider says. Superusers keep it for an outage."""
         super().confirm_login_allowed(user)
         if identities.is_linked(user) and not user.is_superuser:
@@ -41,7 +41,7 @@ class CodeForm(forms.Form):
         max_length=40, widget=forms.TextInput({"autocomplete": "one-time-code", "autofocus": True})
     )
 
-    def __init__(self, data: Any, person: Any, is_right: Callable[[str], bool]) -> None:
+    def __init__(self, data: Any, person: Person, is_right: Callable[[str], bool]) -> None:
         super().__init__(data)
         self.throttled_as, self.is_right = f"code {person.pk}", is_right
 

@@ -10,9 +10,9 @@ from django.contrib.auth.models import Group, Permission
 from django.db import transaction
 from django.utils import timezone
 
-from connectors import text
 from connectors.audit import log
 from connectors.audit.models import Via
+from connectors.lib import text
 from studio.accounts.models import Identity, Person
 from studio.refusal import Refusal
 

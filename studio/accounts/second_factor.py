@@ -15,13 +15,13 @@ from django.utils.crypto import constant_time_compare
 from connectors.audit import log
 from connectors.failures import Failure
 from connectors.vault import store
-from studio.accounts.models import BearerSecret, SecondFactor
+from studio.accounts.models import BearerSecret, Person, SecondFactor
 
 PASSED = "second_factor"  # In the session: the id of the factor that it has passed.
 STEP_SECONDS, RECOVERY_CODES = 30, 8
 
 
-def is_required(person: Any) -> bool:
+def is_required(person: Person) -> bool:
     wanted = settings.STUDIO_SECOND_FACTOR
     return wanted == "everyone" or (wanted == "staff" and person.is_staff)
 
@@ -34,7 +34,7 @@ def step_of(secret: str, code: str) -> int:
 
 
 @transaction.atomic
-def add(person: Any, secret: str, step: int) -> tuple[SecondFactor, list[str]]:
+def add(person: Person, secret: str, step: int) -> tuple[SecondFactor, list[str]]:
     """Returns the recovery codes, of which only hashes are kept."""
     codes = ["-".join(secrets.token_hex(2) for _ in range(5)) for _ in range(RECOVERY_CODES)]
     factor = SecondFactor.objects.create(
@@ -46,7 +46,7 @@ def add(person: Any, secret: str, step: int) -> tuple[SecondFactor, list[str]]:
 
 
 @transaction.atomic
-def use_code(person: Any, code: str) -> bool:
+def use_code(person: Person, code: str) -> bool:
     """Each code works once."""
     factor = SecondFactor.objects.select_for_update().filter(person=person).first()
     if factor is None:
@@ -66,7 +66,7 @@ def use_code(person: Any, code: str) -> bool:
 
 
 @transaction.atomic
-def remove(person: Any) -> None:
+def remove(person: Person) -> None:
     if SecondFactor.objects.filter(person=person).delete()[0]:
         log.record("changed", person, ["Second factor: removed"])
 

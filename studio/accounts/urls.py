@@ -11,7 +11,6 @@ urlpatterns = [
     path("account/", views.account, name="account"),
     path("account/password/", views.ChangePassword.as_view(), name="password"),
     path("account/second-factor/", views.manage_factor, name="second-factor"),
-    path("account/clients/<int:key_id>/disconnect/", views.disconnect, name="disconnect-client"),
     path("logout/", django_views.LogoutView.as_view(), name="logout"),
     path("invite/<uidb64>/<token>/", views.AcceptInvitation.as_view(), name="invitation"),
 ]

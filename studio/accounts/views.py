@@ -12,19 +12,18 @@ from django.contrib.auth.decorators import login_required
 from django.contrib.auth.views import LoginView, PasswordChangeView, PasswordResetConfirmView
 from django.contrib.messages.views import SuccessMessageMixin
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.urls import reverse_lazy
 from django.utils.crypto import salted_hmac
 from django.utils.safestring import mark_safe
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_POST
 from django.views.generic.edit import FormMixin
 
 from connectors.audit import log
+from connectors.lib.people import person_of
 from studio.accounts import identities, second_factor, throttle
 from studio.accounts.forms import CodeForm, NewPasswordForm, PreferencesForm, SignInForm
 from studio.accounts.models import Person, SecondFactor
-from studio.agents.models import Key
 
 
 class RemembersBrowser(FormMixin):
@@ -73,18 +72,9 @@ def account(request: HttpRequest) -> HttpResponse:
         "has_provider": bool(settings.STUDIO_OIDC_ISSUER),
         "is_linked": identities.is_linked(form.instance),
         "factor": SecondFactor.objects.filter(person=request.user.pk).first(),
-        "keys": Key.clients_of(request.user).select_related("agent", "consent"),
         "mcp_url": f"{settings.STUDIO_URL}/mcp",
     }
     return render(request, "accounts/account.html", context)
-
-
-@require_POST
-@login_required
-def disconnect(request: HttpRequest, key_id: int) -> HttpResponse:
-    get_object_or_404(Key.clients_of(request.user), pk=key_id).revoke()
-    messages.success(request, "Disconnected. Its next call is refused.")
-    return redirect("account")
 
 
 @never_cache
@@ -107,7 +97,7 @@ def manage_factor(request: HttpRequest) -> HttpResponse:
     if not SecondFactor.objects.filter(person=request.user.pk).exists():
         return _add_factor(request)
     if (form := _code_form(request)).is_valid():
-        second_factor.remove(request.user)
+        second_factor.remove(person_of(request))
         messages.success(request, "Your second factor is removed.")
         return redirect("account")
     return render(request, "accounts/code.html", {"form": form, "is_removing": True})
@@ -120,9 +110,11 @@ def _add_factor(request: HttpRequest) -> HttpResponse:
     seed = salted_hmac(__name__, request.session.session_key or "", algorithm="sha256").digest()
     secret = base64.b32encode(seed[:20]).decode()
     step_of = partial(second_factor.step_of, secret)
-    form = CodeForm(request.POST or None, request.user, lambda code: bool(step_of(code)))
+    form = CodeForm(request.POST or None, person_of(request), lambda code: bool(step_of(code)))
     if form.is_valid():
-        factor, codes = second_factor.add(request.user, secret, step_of(form.cleaned_data["code"]))
+        factor, codes = second_factor.add(
+            person_of(request), secret, step_of(form.cleaned_data["code"])
+        )
         _note_passed(request, factor)
         onward = LoginView(request=request, next_page="account").get_success_url()
         return render(
@@ -136,14 +128,16 @@ def _add_factor(request: HttpRequest) -> HttpResponse:
         "form": form,
         "secret": secret,
         "picture": mark_safe(picture),
-        "is_required": second_factor.is_required(request.user),
+        "is_required": second_factor.is_required(person_of(request)),
     }
     return render(request, "accounts/add_factor.html", context)
 
 
 def _code_form(request: HttpRequest) -> CodeForm:
     return CodeForm(
-        request.POST or None, request.user, partial(second_factor.use_code, request.user)
+        request.POST or None,
+        person_of(request),
+        partial(second_factor.use_code, person_of(request)),
     )
 
 

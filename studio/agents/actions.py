@@ -9,9 +9,9 @@ from django.db.models.signals import post_save
 from django.dispatch import receiver
 
 from approvals import grants
-from connectors import revision
 from connectors.actions import find_users, first_tools_found
 from connectors.audit import log
+from connectors.lib import config_cache
 from connectors.models import Connector, Version
 from studio.accounts.models import Person
 from studio.agents import plans, toolset
@@ -47,7 +47,7 @@ def attach(agent: Agent, wanted: Wanted) -> bool:
         Attachment(agent=agent, connector=connector, tools=tools)
         for connector, tools in wanted.items()
     )
-    revision.advance()  # For the playground.
+    config_cache.advance()  # For the playground.
     lines = (f"{c.slug}: {'all tools' if t is None else ', '.join(t)}" for c, t in wanted.items())
     log.record("changed", agent, ["Its connectors are now:", *lines])
     return True
@@ -86,7 +86,7 @@ def playground_key(agent: Agent, person: Person) -> Key:
 
 def _check(plan: Plan | None, pins: Pins) -> None:
     if plan:
-        plans.enforce(plan, toolset.of(revision.current(), pins))
+        plans.enforce(plan, toolset.of(config_cache.current(), pins))
 
 
 def _deploy(
@@ -121,7 +121,7 @@ def _pause_those_over_the_limit(instance: Agent | Plan, **_: Any) -> None:
             _check(agent.plan, toolset.deployed_pins(agent.deployment_id))
         except Refusal:
             Deployment.objects.filter(pk=agent.deployment_id or 0).update(paused=True)
-            revision.advance()
+            config_cache.advance()
 
 
 @receiver(post_save, sender=Agent)

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
-from connectors import revision
-from connectors.revision import Snapshot
+from connectors.lib import config_cache
+from connectors.lib.config_cache import Snapshot
 from studio.agents import plans, toolset
 from studio.agents.models import Agent, Key
 from studio.agents.toolset import Toolset
@@ -50,7 +50,7 @@ def _toolset(snapshot: Snapshot, agent: Agent, undeployed: bool) -> Toolset:
 
 
 def identify(secret: str) -> Caller:
-    snapshot = revision.current()
+    snapshot = config_cache.current()
     if token := ACCESS_TOKEN.match(secret):
         key = snapshot.get(_key_by_id, int(token[1]))
         if not (key and key.has_issued(secret)):

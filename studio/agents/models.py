@@ -172,7 +172,7 @@ class Key(BearerSecret):
             return False
 
     @classmethod
-    def clients_of(cls, person: Any) -> models.QuerySet["Key"]:
+    def clients_of(cls, person: Person) -> models.QuerySet["Key"]:
         """Those of the MCP clients that this person has signed in."""
         return cls.objects.filter(person=person.pk, by_sign_in=True, revoked_at=None)
 

@@ -7,7 +7,7 @@ from studio.refusal import Refusal
 
 def enforce(plan: Plan | None, toolset: Toolset) -> None:
     """The one check, for saving, deploying, the playground, REST and MCP."""
-    count = sum(entry.counts for entry in toolset.entries.values())
+    count = sum(entry.counts for entry in toolset.tools.values())
     if plan and count > plan.max_tools:
         message = f"That is {count} tools, and the plan {plan} allows {plan.max_tools}."
         raise Refusal("plan_limit", f"{message} Remove some, or choose another plan.")

@@ -6,7 +6,7 @@ from uuid import UUID
 from connectors import catalog
 from connectors.catalog import Pinned
 from connectors.guides import subject
-from connectors.revision import Snapshot
+from connectors.lib.config_cache import Snapshot
 from connectors.tools import Tool
 from studio.agents.models import Attachment, Pin
 
@@ -14,7 +14,7 @@ Pins = dict[UUID, list[str] | None]  # The tools that the agent gets, by version
 
 
 @dataclass(frozen=True)
-class Entry:
+class AgentTool:
     name: str  # As agents spell it.
     pinned: Pinned
     tool: Tool
@@ -37,19 +37,20 @@ class Entry:
 @dataclass(frozen=True, eq=False)
 class Toolset:
     connectors: list[Pinned] = field(default_factory=list)
-    entries: dict[str, Entry] = field(default_factory=dict)
+    tools: dict[str, AgentTool] = field(default_factory=dict)
     by_search: bool = False  # The agent is given a search instead of the list.
 
     def guide(self, pinned: Pinned) -> str:
         """Without the lines about tools that this agent may not use."""
         lines = (
-            (line, self.entries.get(subject(line) or ""))
-            for line in pinned.version.guide.split("\n")
+            (line, self.tools.get(subject(line) or "")) for line in pinned.version.guide.split("\n")
         )
-        return "\n".join(line for line, entry in lines if entry is None or entry.usable)
+        return "\n".join(
+            line for line, agent_tool in lines if agent_tool is None or agent_tool.usable
+        )
 
-    def usable(self) -> list[Entry]:
-        return [entry for entry in self.entries.values() if entry.usable]
+    def usable(self) -> list[AgentTool]:
+        return [agent_tool for agent_tool in self.tools.values() if agent_tool.usable]
 
 
 def newest_pins(agent_id: int) -> Pins:
@@ -70,7 +71,7 @@ def of(snapshot: Snapshot, pins: Pins) -> Toolset:
         only = pins[pinned.version.pk]
         for tool in pinned.tools.values():
             name = pinned.connector.public_name(tool)
-            toolset.entries.setdefault(
-                name, Entry(name, pinned, tool, only is None or tool.name in only)
+            toolset.tools.setdefault(
+                name, AgentTool(name, pinned, tool, only is None or tool.name in only)
             )
     return toolset

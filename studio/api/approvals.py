@@ -11,6 +11,7 @@ from approvals import actions, cautions, grants
 from approvals.models import Approval, Grant, Status
 from connectors.audit import log
 from connectors.audit.models import Via
+from connectors.lib.people import person_of
 from studio.api.authentication import PersonToken
 from studio.api.base import BaseView, SizedPages
 from studio.api.serializers import (
@@ -38,7 +39,7 @@ class Approvals(PersonView):
     @extend_schema(operation_id="list_approvals", responses=ApprovalSerializer(many=True))
     def get(self, request: Request) -> Response:
         """Your waiting approvals, oldest first."""
-        mine = Approval.objects.addressed_to(request.user).awaiting(request.user)
+        mine = Approval.objects.addressed_to(person_of(request)).awaiting(person_of(request))
         mine = mine.prefetch_related("allowed_by")
         page = self.paginate_queryset(mine.select_related("requester", "person"))
         page = cautions.add_to(page or [])
@@ -59,7 +60,9 @@ class Decide(PersonView):
         )
         note, grant = asked.get("note") or "", asked.get("grant")
         try:
-            approval = actions.decide(id, allow=self.allow, by=request.user, note=note, grant=grant)
+            approval = actions.decide(
+                id, allow=self.allow, by=person_of(request), note=note, grant=grant
+            )
         except Approval.DoesNotExist:
             raise Refusal("not_found", "You have no approval with that id.") from None
         except actions.AlreadyAllowed as objection:
@@ -90,7 +93,7 @@ class Grants(PersonView):
     @extend_schema(operation_id="list_grants", responses=GrantSerializer(many=True))
     def get(self, request: Request) -> Response:
         """The grants in force that you may revoke."""
-        page = self.paginate_queryset(grants.open_to(request.user))
+        page = self.paginate_queryset(grants.open_to(person_of(request)))
         return self.get_paginated_response(GrantSerializer(page, many=True).data)
 
 
@@ -99,6 +102,7 @@ class RevokeGrant(PersonView):
     def post(self, request: Request, id: UUID) -> Response:
         """It holds for the very next call."""
         grants.revoke(
-            get_object_or_404(Grant.objects.open_to(request.user), pk=id), by=request.user
+            get_object_or_404(Grant.objects.open_to(person_of(request)), pk=id),
+            by=person_of(request),
         )
         return Response(status=204)

@@ -7,13 +7,14 @@ from django.http import HttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 
-from connectors import loop
+from connectors.lib import loop
 from studio.api import errors
 from studio.api.base import AgentView
 from studio.api.handler import Later
 from studio.api.serializers import CallSerializer, NewCallSerializer, WaitQuery
-from studio.calls import actions, collecting, gate, waiting
+from studio.calls import actions, gate, waiting
 from studio.calls.models import Call, Status
+from studio.calls.repeats import collecting
 from studio.calls.waiting import Patience
 
 DEFAULT_WAIT_SECONDS = 120

@@ -9,9 +9,9 @@ from django.http import Http404, HttpRequest, HttpResponse
 from rest_framework import exceptions
 from rest_framework.fields import get_error_detail
 
-from connectors import jsontext, strict
-from connectors.database import is_outage
-from studio.calls import isolation
+from connectors.lib import jsontext, validation
+from connectors.lib.database import is_outage
+from studio.calls.executor import lanes
 from studio.calls.rates import RateLimited
 from studio.refusal import Refusal
 
@@ -53,7 +53,7 @@ HTTP_STATUS = {
 RETRY_AFTER = {
     "approval_limit": 60,
     "connector_busy": 1,
-    "connector_resting": isolation.REST_SECONDS,
+    "connector_resting": lanes.REST_SECONDS,
     "unavailable": 5,
 }
 
@@ -86,8 +86,8 @@ def handle(error: Exception, context: Any) -> HttpResponse | None:
         error = exceptions.ValidationError(get_error_detail(error))
     if isinstance(error, exceptions.ValidationError):
         problems = [
-            f"{strict.spell(place) or 'The body'}: {message}"
-            for place, message in strict.flatten(error.detail)
+            f"{validation.spell(place) or 'The body'}: {message}"
+            for place, message in validation.flatten(error.detail)
         ]
         error = Refusal("invalid_request", " ".join(problems[:5]))
     elif isinstance(error, ProtectedError):

@@ -6,12 +6,14 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from connectors.lib.people import person_of
 from studio.agents.callers import Caller
 from studio.api.authentication import KeyOrToken
 from studio.api.base import AgentView, BaseView
 from studio.api.serializers import FileSerializer
-from studio.calls import actions, downloads
+from studio.calls import actions
 from studio.calls.models import Call
+from studio.calls.results import downloads
 from studio.refusal import Refusal
 
 
@@ -40,7 +42,7 @@ class Download(BaseView):
         if isinstance(request.auth, Caller):
             calls = Call.objects.reached_by(request.auth.key)
         else:
-            calls = Call.objects.open_to(request.user)
+            calls = Call.objects.open_to(person_of(request))
         if call := calls.files().filter(pk=id).first():
             return downloads.respond(request, call)
         raise Refusal("not_found", "You have no file with that id.")

@@ -8,7 +8,7 @@ from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.parsers import BaseParser
 from rest_framework.renderers import BaseRenderer
 
-from connectors import jsontext
+from connectors.lib import jsontext
 from studio.refusal import Refusal
 
 

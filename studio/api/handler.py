@@ -20,7 +20,7 @@ from django.dispatch import Signal
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 
-from connectors import loop, text
+from connectors.lib import loop, text
 from studio.api import errors
 from studio.refusal import Refusal
 
@@ -83,7 +83,7 @@ class ApiHandler(ASGIHandler):
             return None
         request = ASGIRequest(scope | {"path": scope["path"].removesuffix("/")}, io.BytesIO(body))
         request.META["CONTENT_LENGTH"] = len(body)  # A chunked request has none.
-        request.urlconf = "studio.api.urls"
+        request.urlconf = "studio.api_urls"
         # Checking arguments can be slow, so no credential may fill the threads or their queue.
         is_large = len(body) > loop.LARGE
         whose = request.META.get("HTTP_AUTHORIZATION", ""), is_large

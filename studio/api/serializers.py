@@ -9,10 +9,12 @@ from rest_framework import serializers
 
 from approvals.models import MAX_NOTE_LENGTH, Approval, Grant
 from approvals.models import Status as Decision
-from connectors import jsontext, results
-from connectors.strict import StrictSerializer
-from studio.calls import files, trace
+from connectors.lib import jsontext
+from connectors.lib.validation import StrictSerializer
+from connectors.tools import results
+from studio.calls import trace
 from studio.calls.models import Call, Run, Status
+from studio.calls.results import files
 
 MAX_WAIT_SECONDS = 3600
 

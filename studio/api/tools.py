@@ -4,13 +4,12 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from connectors import jsontext
-from connectors.revision import Snapshot
-from studio.agents import listing
+from connectors.lib import jsontext
+from connectors.lib.config_cache import Snapshot
 from studio.agents.toolset import Toolset
 from studio.api.base import AgentView
 from studio.api.serializers import ToolListSerializer, ToolQuery
-from studio.calls import ruling
+from studio.calls import listing, ruling
 
 
 class Tools(AgentView):

@@ -2,11 +2,9 @@ from django.urls import URLPattern, URLResolver, include, path
 from drf_spectacular.renderers import OpenApiJsonRenderer
 from drf_spectacular.views import SpectacularAPIView
 
-from studio.api import approvals, calls, errors, files, runs, tools
-from studio.manual import server as manual
-from studio.mcp.endpoint import endpoint
+from studio.api import approvals, calls, files, runs, tools
 
-version_1: list[URLPattern | URLResolver] = [
+urlpatterns: list[URLPattern | URLResolver] = [
     path("calls", calls.Calls.as_view()),
     path("calls/<uuid:id>", calls.CallDetail.as_view()),
     path("calls/<uuid:id>/cancel", calls.Cancel.as_view()),
@@ -24,10 +22,3 @@ version_1: list[URLPattern | URLResolver] = [
     path("staff/", include("studio.api.staff.urls")),
     path("schema", SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer])),
 ]
-urlpatterns = [
-    path("mcp", endpoint),
-    path("docs/mcp", manual.endpoint),
-    path("api/v1/", include(version_1)),
-]
-handler404 = errors.not_found
-handler500 = errors.server_error

@@ -6,17 +6,17 @@ Given a number, it only stores that many calls.
 import statistics
 import sys
 import time
-from typing import Any
 
 import click
 import httpx
 
-from studio.cli.common import load_studio
+from studio.accounts.models import Person
+from studio.runtime.startup import load_studio
 
 REPEATS = 9
 
 
-def main(person: Any, pages: dict[str, str]) -> None:
+def main(person: Person, pages: dict[str, str]) -> None:
     from django.conf import settings
     from django.test import Client
 
@@ -35,9 +35,9 @@ def main(person: Any, pages: dict[str, str]) -> None:
 
 if __name__ == "__main__":
     load_studio()
-    from studio.bench import crowd
+    from studio.bench import organisation
 
     if stored := sys.argv[1:]:
-        crowd.fill(servers=1, calls=int(stored[0]), waiting=0)
+        organisation.fill(servers=1, calls=int(stored[0]), waiting=0)
     else:
-        main(*crowd.fill(servers=200, calls=100_000, waiting=1000))
+        main(*organisation.fill(servers=200, calls=100_000, waiting=1000))

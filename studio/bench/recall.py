@@ -12,13 +12,13 @@ from statistics import median
 import click
 import httpx
 
-from studio.bench import stage
+from studio.bench import testbed
 
 APIS = ("github", "jira", "stripe")
 
 
 def main(documents: list[str]) -> None:
-    with stage.build(pin=False) as it:
+    with testbed.build(pin=False) as it:
         for name in ("DATABASE_URL", "REDIS_URL"):
             it.environment.pop(name, None)
         it.environment["STUDIO_MAX_ENABLED_TOOLS"] = "5000"

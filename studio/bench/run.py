@@ -9,9 +9,9 @@ import click
 import psutil
 import uvloop
 
-from studio.bench import signin, stage
+from studio.bench import signin, testbed
 from studio.bench.load import LEGACY, Access, Work, measure
-from studio.bench.stage import Stage
+from studio.bench.testbed import Testbed
 
 WAITING_AGENTS, TOOLS_A_SERVER = 10, 50
 
@@ -77,7 +77,7 @@ def time_gateway(url: str, key: str, works: list[Work], seconds: float) -> None:
 def time_studio(
     works: list[Work], seconds: float, *, upstream: str | None, stored: int, pin: bool
 ) -> None:
-    with stage.build(upstream, pin=pin) as it:
+    with testbed.build(upstream, pin=pin) as it:
         if stored:
             it.run("studio.bench.pages", str(stored))
         _print_head()
@@ -118,7 +118,7 @@ def _print_row(access: Access, work: Work, seconds: float, processes: list[psuti
         click.echo(f"MB after each tenth of the run: {', '.join(map(str, tenths))}", err=True)
 
 
-def _set_up(it: Stage, work: Work) -> Access:
+def _set_up(it: Testbed, work: Work) -> Access:
     server = {
         "slug": "bench",
         # Only our own server takes every sign-in.

@@ -51,7 +51,7 @@ def connect(slug: str) -> None:
 
 
 if __name__ == "__main__":
-    from studio.cli.common import load_studio
+    from studio.runtime.startup import load_studio
 
     load_studio()
     connect(sys.argv[1])

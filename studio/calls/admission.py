@@ -13,12 +13,14 @@ from django.utils import timezone
 
 from approvals import actions as approvals
 from approvals.models import Approval, Requester
-from connectors.database import write_transaction
-from studio.calls import callbacks, conversations, dispatch, endings, gate, rates, rows
-from studio.calls.grouping import Grouper
-from studio.calls.holds import State
-from studio.calls.joining import AskFirst, Ledger
+from connectors.lib import sql
+from connectors.lib.database import write_transaction
+from connectors.lib.grouping import Grouper
+from studio.calls import callbacks, conversations, endings, gate, rates
+from studio.calls.messaging import dispatch
+from studio.calls.messaging.holds import State
 from studio.calls.models import AUTOMATIC_RUN_IDLE, Call, Conversation, Meter, Run, Status
+from studio.calls.repeats.joining import AskFirst, Ledger
 from studio.refusal import Refusal
 
 Row = TypeVar("Row", bound=Model)
@@ -52,16 +54,16 @@ class _Group:
         )
         going_on = {each.automatic_run_id for each in self.conversations.values()}
         run_ids = {call.run_id for call in calls} | going_on
-        runs = rows.select(Run, "id", run_ids - {None}, lock="wait")
+        runs = sql.select(Run, "id", run_ids - {None}, lock="wait")
         self.runs: dict[UUID | None, Run] = {run.pk: run for run in runs}
         for conversation in self.conversations.values():
             conversation.automatic_run = self.runs.get(conversation.automatic_run_id)
         # An agent's keys share its inbox and its idempotency keys, whichever process they reach.
         shared = {c.agent_id for c in calls if c.status == Status.WAITING or c.idempotency}
-        rows.select(Requester, "id", shared, lock="wait")
+        sql.select(Requester, "id", shared, lock="wait")
         given = {call.idempotency for call in calls} - {""}
         # The condition is that of the column's partial index.
-        repeats = rows.select(Call, "idempotency", given, also="idempotency > ''")
+        repeats = sql.select(Call, "idempotency", given, also="idempotency > ''")
         self.earlier = {call.idempotency: call for call in repeats}
         self.ledger = Ledger(calls)
         self.waiting: dict[int, int] = {}
@@ -106,11 +108,11 @@ class _Group:
 
     def save(self) -> None:
         runs = {self.runs[call.run_id] for call in self.new}
-        rows.save(runs, "call_count", "last_call_at")
+        sql.save(runs, "call_count", "last_call_at")
         meters = {self.meters[call.key_id] for call in self.new if call.agent.rate_limit}
-        rows.save(meters, "minute_began", "calls_this_minute")
+        sql.save(meters, "minute_began", "calls_this_minute")
         approvals.save([call.approval for call in self.new if call.approval])
-        rows.insert(self.new)
+        sql.insert(self.new)
         self.ledger.save()
         dispatch.after_commit([call.pk for call in self.new if call.status == Status.QUEUED])
         if refused := [call for call in self.new if call.ended]:
@@ -151,7 +153,7 @@ class _Group:
                 conversation_id=conversation.pk,
             )
             self.runs[run.pk] = conversation.automatic_run = run
-            rows.save([conversation], "automatic_run_id")
+            sql.save([conversation], "automatic_run_id")
         return run
 
     def _count_against_inbox(self, call: Call) -> None:
@@ -176,7 +178,7 @@ def _locked(
     """The rows with these primary keys. One that does not exist yet is made from its call."""
     name = model._meta.pk.attname
     # All are made before any is locked, so that every process locks them in the same order.
-    if missing := calls.keys() - {row.pk for row in rows.select(model, name, calls)}:
+    if missing := calls.keys() - {row.pk for row in sql.select(model, name, calls)}:
         new = [make(calls[pk]) for pk in sorted(missing)]
         model._default_manager.bulk_create(new, ignore_conflicts=True)
-    return {row.pk: row for row in rows.select(model, name, calls, lock="wait")}
+    return {row.pk: row for row in sql.select(model, name, calls, lock="wait")}

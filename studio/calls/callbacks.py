@@ -6,9 +6,9 @@ from django.conf import settings
 from django.db import transaction
 
 from approvals.outbox import Outbox, Send
-from connectors import revision
 from connectors.egress import rules
-from connectors.webhooks import events, signing
+from connectors.kinds.webhook import events, signing
+from connectors.lib import config_cache
 from studio.calls.models import Call, Callback
 from studio.celery import app
 
@@ -37,7 +37,7 @@ def _prepare(callback: Callback) -> Send | None:
     return partial(
         events.post,
         call.agent.callback_url,
-        revision.current().get(rules.load),
+        config_cache.current().get(rules.load),
         payload,
         message_id=f"msg_{callback.pk.hex}",
         secret=signing.secret(),

@@ -1,27 +1,17 @@
 """Which conversation a call belongs to: its named run, or else its client's session, or its key."""
 
-from dataclasses import dataclass
 from datetime import timedelta
 from uuid import UUID, uuid5
 
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from connectors.database import write_transaction
-from studio.calls import rows
-from studio.calls.models import Conversation, Uncollected
+from connectors.lib import sql
+from connectors.lib.database import write_transaction
+from studio.calls.models import ClientSession, Conversation, Uncollected
 
 NAMESPACE = UUID("6b1f0c52-7d0e-4c0b-9a53-0d5c1f3e8a27")
 KEPT_AFTER_LAST_USE = timedelta(days=1)
-
-
-@dataclass(frozen=True)
-class ClientSession:
-    """An MCP client's session with Studio."""
-
-    id: str
-    client_name: str
-    opened: UUID | None = None  # Ordered by time together with calls' ids.
 
 
 def id_for(key_id: int, session: ClientSession | None) -> UUID:
@@ -35,7 +25,7 @@ def unsaved(key_id: int, session: ClientSession | None) -> Conversation:
 
 
 def is_closed(key_id: int, session: ClientSession) -> bool:
-    found = rows.select(Conversation, "id", [id_for(key_id, session)])
+    found = sql.select(Conversation, "id", [id_for(key_id, session)])
     return bool(found and found[0].closed_at)
 
 
@@ -45,10 +35,10 @@ def close(key_id: int, session: ClientSession) -> None:
     with write_transaction():
         Conversation.objects.bulk_create([conversation], ignore_conflicts=True)
         Conversation.objects.filter(pk=conversation.pk).update(closed_at=timezone.now())
-        uncollected = rows.select(Uncollected, "conversation_id", [conversation.pk], lock="wait")
+        uncollected = sql.select(Uncollected, "conversation_id", [conversation.pk], lock="wait")
         for row in uncollected:
             row.heir_id, row.is_handed_over = key_id, True
-        rows.save(uncollected, "heir_id", "is_handed_over")
+        sql.save(uncollected, "heir_id", "is_handed_over")
 
 
 def closed() -> QuerySet[Conversation]:

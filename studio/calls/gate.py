@@ -8,17 +8,18 @@ from uuid import UUID
 from approvals import actions as approvals
 from approvals.models import Approval, Effect
 from approvals.rules import Verdict
-from connectors import catalog, failures, jsontext, policy, text
+from connectors import catalog, failures
 from connectors.connections import actions as connections
-from connectors.revision import Snapshot
+from connectors.lib import jsontext, text
+from connectors.lib.config_cache import Snapshot
 from connectors.tools import Tool
 from studio.accounts.models import Person
-from studio.agents import listing
 from studio.agents.callers import Caller
-from studio.agents.toolset import Entry, Toolset
-from studio.calls import builtins, conversations, files, rates, ruling, search
-from studio.calls.conversations import ClientSession
-from studio.calls.models import Call, Run, Status
+from studio.agents.toolset import AgentTool, Toolset
+from studio.calls import builtins, conversations, listing, rates, ruling
+from studio.calls.builtins import search
+from studio.calls.models import Call, ClientSession, Run, Status
+from studio.calls.results import files
 from studio.refusal import Refusal
 
 KEPT_WHEN_REFUSED = 8000
@@ -63,79 +64,79 @@ def judge(
             call.connector_name, call.repeatable = builtins.SERVER_NAME, True
             _check_arguments(builtin, call)
             return call
-        entry = _find(toolset, name)
-        version = entry.pinned.version
+        agent_tool = _find(toolset, name)
+        version = agent_tool.pinned.version
         call.version_id = version.pk
-        call.connector_name, call.tool = entry.pinned.connector.name, entry.tool.name
-        _check_switches(entry)
+        call.connector_name, call.tool = agent_tool.pinned.connector.name, agent_tool.tool.name
+        _check_switches(agent_tool)
         _check_person(caller.snapshot, call)
-        call.uses_own_account = bool(connection_for(caller.snapshot, call, entry))
-        _check_arguments(entry.tool, call)
-        verdict = _check_rules(caller, call, entry)
+        call.uses_own_account = bool(connection_for(caller.snapshot, call, agent_tool))
+        _check_arguments(agent_tool.tool, call)
+        verdict = _check_rules(caller, call, agent_tool)
     except Refusal as refusal:
         refuse(call, refusal)
         return call
     if verdict.effect == Effect.ASK:
-        call.status, call.approval = Status.WAITING, _approval_for(call, entry, verdict)
-    call.is_write = not entry.tool.read_only
-    call.repeatable = entry.tool.read_only and call.status != Status.WAITING
+        call.status, call.approval = Status.WAITING, _approval_for(call, agent_tool, verdict)
+    call.is_write = not agent_tool.tool.read_only
+    call.repeatable = agent_tool.tool.read_only and call.status != Status.WAITING
     call.detached = version.webhook is not None and not version.webhook["wait"]
     return call
 
 
-def judge_again(caller: Caller, call: Call) -> tuple[Entry, Verdict | None]:
+def judge_again(caller: Caller, call: Call) -> tuple[AgentTool, Verdict | None]:
     """The tool as it binds now, in the version that the call was made with. Raises a Refusal.
 
     There is no verdict if nothing has changed that could alter the first one.
     """
     snapshot, toolset = caller.snapshot, caller.toolset
     pinned = call.version_id and snapshot.get(catalog.pinned, call.version_id)
-    deployed = toolset.entries.get(call.name)
+    deployed = toolset.tools.get(call.name)
     if not pinned or not deployed or deployed.pinned.connector != pinned.connector:
         raise Refusal("tool_disabled", "The agent no longer has this tool. Its owner can add it.")
-    entry = Entry(call.name, pinned, pinned.tools[call.tool], deployed.given)
-    _check_switches(entry)
+    agent_tool = AgentTool(call.name, pinned, pinned.tools[call.tool], deployed.given)
+    _check_switches(agent_tool)
     _check_person(snapshot, call)
     if call.uses_own_account != bool(pinned.personal_binding):
         raise Refusal(
             "signin_changed", "The connector now uses another account. Make the call again."
         )
-    connection_for(snapshot, call, entry)
+    connection_for(snapshot, call, agent_tool)
     is_settled = call.judged_under == snapshot.stamp
-    return entry, None if is_settled else _check_rules(caller, call, entry)
+    return agent_tool, None if is_settled else _check_rules(caller, call, agent_tool)
 
 
-def further_approval(call: Call, entry: Entry, verdict: Verdict | None) -> Approval | None:
+def further_approval(call: Call, agent_tool: AgentTool, verdict: Verdict | None) -> Approval | None:
     """An unsaved approval, if the call now needs one that it does not have."""
     if verdict is None or verdict.effect != Effect.ASK:
         return None
-    given, served = call.approval, entry.pinned.served(call.tool)
+    given, served = call.approval, agent_tool.pinned.served(call.tool)
     if given and given.tool_digest == served and approvals.satisfies(given, verdict):
         return None
-    return _approval_for(call, entry, verdict)
+    return _approval_for(call, agent_tool, verdict)
 
 
-def _check_rules(caller: Caller, call: Call, entry: Entry) -> Verdict:
-    verdict = ruling.judge(caller.snapshot, caller.key.agent, call, entry)
+def _check_rules(caller: Caller, call: Call, agent_tool: AgentTool) -> Verdict:
+    verdict = ruling.judge(caller.snapshot, caller.key.agent, call, agent_tool)
     if verdict.effect == Effect.DENY:
         raise Refusal("denied_by_rule", verdict.why)
     return verdict
 
 
-def _approval_for(call: Call, entry: Entry, verdict: Verdict) -> Approval:
+def _approval_for(call: Call, agent_tool: AgentTool, verdict: Verdict) -> Approval:
     return approvals.ask(
         verdict,
         tool_name=call.name,
         version_id=call.version_id,
         run_id=call.run_id,
-        tool_changed=entry.changed,
-        tool_digest=entry.pinned.served(call.tool),
+        tool_changed=agent_tool.changed,
+        tool_digest=agent_tool.pinned.served(call.tool),
         requester_id=call.agent_id,
         person_id=call.person_id,
         connector_name=call.connector_name,
         tool=call.tool,
-        tool_description=text.excerpt(entry.tool.description),
-        can_change_data=entry.tool.can_change_data or entry.changed,
+        tool_description=text.excerpt(agent_tool.tool.description),
+        can_change_data=agent_tool.tool.can_change_data or agent_tool.changed,
         arguments_json=call.arguments_json,
     )
 
@@ -155,13 +156,13 @@ def excerpt_of(arguments_json: str) -> str:
     return jsontext.dumps({files.NOTICE: said, "start": arguments_json[: KEPT_WHEN_REFUSED // 4]})
 
 
-def _find(toolset: Toolset, name: str) -> Entry:
-    if entry := toolset.entries.get(name):
-        return entry
+def _find(toolset: Toolset, name: str) -> AgentTool:
+    if agent_tool := toolset.tools.get(name):
+        return agent_tool
     name = text.excerpt(name, 100)
     slug = name.partition("__")[0]
     if any(not pinned.tools and pinned.connector.slug == slug for pinned in toolset.connectors):
-        why = next(entry for entry in listing.unavailable(toolset) if entry["connector"] == slug)
+        why = next(each for each in listing.unavailable(toolset) if each["connector"] == slug)
         is_for_people = why["code"] in ("needs_credential", "not_connected")
         raise Refusal(why["code"] if is_for_people else "unknown_tool", why["message"])
     siblings = [
@@ -172,25 +173,27 @@ def _find(toolset: Toolset, name: str) -> Entry:
     raise Refusal("unknown_tool", f"This agent has no tool named {name}. {hint}")
 
 
-def connection_for(snapshot: Snapshot, call: Call, entry: Entry) -> UUID | None:
+def connection_for(snapshot: Snapshot, call: Call, agent_tool: AgentTool) -> UUID | None:
     """The account of the person that the call is for, and never the approver's."""
-    if (binding := entry.pinned.personal_binding) is None:
+    if (binding := agent_tool.pinned.personal_binding) is None:
         return None
     if call.person_id and (found := snapshot.get(connections.find, binding, call.person_id)):
         return found
     raise Refusal("not_connected", failures.not_connected(for_nobody=not call.person_id).message)
 
 
-def _check_switches(entry: Entry) -> None:
-    if entry.pinned.blocked:
-        raise Refusal("blocked_by_policy", policy.failure(entry.pinned.blocked).message)
-    if entry.tool.gone:
+def _check_switches(agent_tool: AgentTool) -> None:
+    if agent_tool.pinned.blocked:
+        raise Refusal(
+            "blocked_by_policy", failures.blocked_by_policy(agent_tool.pinned.blocked).message
+        )
+    if agent_tool.tool.gone:
         raise Refusal("tool_gone", "The server no longer offers this tool.")
-    if not entry.pinned.connector.enabled:
+    if not agent_tool.pinned.connector.enabled:
         raise Refusal(
             "tool_disabled", "This connector is switched off. Its owner can switch it on."
         )
-    if not entry.usable:
+    if not agent_tool.usable:
         raise Refusal(
             "tool_disabled",
             "This tool was switched off. Call it again once its owner has switched it on "

@@ -1,5 +1,7 @@
+from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
+from uuid import UUID
 
 from django.db import models
 from django.urls import reverse
@@ -9,10 +11,7 @@ from approvals.models import Approval, Delivery, new_id
 from connectors.models import Version
 from studio.accounts.models import Person
 from studio.agents.models import Agent, Key
-
-if TYPE_CHECKING:
-    from studio.calls.conversations import ClientSession
-    from studio.calls.holds import Hold, State
+from studio.calls.messaging.holds import Hold, State
 
 AUTOMATIC_RUN_IDLE = timedelta(minutes=30)
 
@@ -23,7 +22,7 @@ def _reach(key: Key) -> models.Q:
     return own_agent if key.may_name_person else own_agent & models.Q(person=key.person_id)
 
 
-def _view(person: Any) -> models.Q:
+def _view(person: Person) -> models.Q:
     """People see what was done for them. Staff who may view calls see it all."""
     return (
         models.Q()
@@ -33,7 +32,7 @@ def _view(person: Any) -> models.Q:
 
 
 class RunQuerySet(models.QuerySet["Run"]):
-    def open_to(self, person: Any) -> "RunQuerySet":
+    def open_to(self, person: Person) -> "RunQuerySet":
         return self.filter(_view(person))
 
     def reached_by(self, key: Key) -> "RunQuerySet":
@@ -64,6 +63,15 @@ class Run(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("run", args=[self.pk])
+
+
+@dataclass(frozen=True)
+class ClientSession:
+    """An MCP client's session with Studio."""
+
+    id: str
+    client_name: str
+    opened: UUID | None = None  # Ordered by time together with calls' ids.
 
 
 class Conversation(models.Model):
@@ -120,7 +128,7 @@ class CallQuerySet(models.QuerySet["Call"]):
     def files(self) -> "CallQuerySet":
         return self.exclude(file="").defer("arguments_json", "result_json")
 
-    def open_to(self, person: Any) -> "CallQuerySet":
+    def open_to(self, person: Person) -> "CallQuerySet":
         return self.filter(_view(person))
 
     def reached_by(self, key: Key) -> "CallQuerySet":
@@ -179,9 +187,9 @@ class Call(models.Model):
 
     # Not stored. They tell admission how a new call arrived.
     is_write = False
-    client_session: "ClientSession | None" = None
-    hold: "Hold | None" = None  # Over MCP, the request that waits for it.
-    holds_elsewhere: "dict[str, State] | None" = {}  # None while they can still be asked about.
+    client_session: ClientSession | None = None
+    hold: Hold | None = None  # Over MCP, the request that waits for it.
+    holds_elsewhere: dict[str, State] | None = {}  # None while they can still be asked about.
 
     class Meta:
         default_permissions = ("view",)

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from connectors.database import write_transaction
+from connectors.lib import sql
+from connectors.lib.database import write_transaction
 from studio.agents.models import Key
-from studio.calls import rows
 from studio.calls.models import Call, Meter
 from studio.refusal import Refusal
 
@@ -40,7 +40,7 @@ def count_alone(key: Key) -> None:
     if limit := key.agent.rate_limit:
         with write_transaction():
             Meter.objects.bulk_create([Meter(key=key)], ignore_conflicts=True)
-            [meter] = rows.select(Meter, "key_id", [key.pk], lock="wait")
+            [meter] = sql.select(Meter, "key_id", [key.pk], lock="wait")
             count(meter, limit, timezone.now())
             meter.save()
 
@@ -49,7 +49,7 @@ def check_early(call: Call) -> None:
     """Spares checking a call that admission will refuse. An ordinary call costs no query."""
     limit = call.agent.rate_limit
     if limit and (call.key_id in _near_limit or len(call.arguments_json) > COSTLY_TO_CHECK):
-        for meter in rows.select(Meter, "key_id", [call.key_id]):
+        for meter in sql.select(Meter, "key_id", [call.key_id]):
             if meter.calls_this_minute >= limit and not _is_past(meter, now := timezone.now()):
                 raise RateLimited(limit, meter, now)
         _near_limit.discard(call.key_id)

@@ -14,25 +14,25 @@ from django.utils import timezone
 from approvals import conditions, grants, rules
 from approvals.models import Effect, Grant
 from approvals.rules import Verdict
-from connectors.revision import Snapshot
+from connectors.lib.config_cache import Snapshot
 from studio.accounts.models import Person
 from studio.agents.models import Agent
-from studio.agents.toolset import Entry
+from studio.agents.toolset import AgentTool
 from studio.calls.models import AUTOMATIC_RUN_IDLE, Call, Run
 
 CHANGED = "The server changed this tool, and staff have not accepted the change yet."
 BY_SWITCH = Verdict(Effect.ASK)
 
 
-def judge(snapshot: Snapshot, agent: Agent, call: Call, entry: Entry) -> Verdict:
+def judge(snapshot: Snapshot, agent: Agent, call: Call, agent_tool: AgentTool) -> Verdict:
     """Also notes on the call why, and whether that holds for as long as the configuration does."""
-    ruleset = snapshot.get(rules.about, agent.pk, entry.name)
+    ruleset = snapshot.get(rules.about, agent.pk, agent_tool.name)
     verdict = ruleset.judge(partial(facts, snapshot, agent, call))
     call.judged_under = snapshot.stamp or ""
-    if entry.changed and verdict.effect != Effect.DENY:
+    if agent_tool.changed and verdict.effect != Effect.DENY:
         why = f"{CHANGED}\n{verdict.why}" if verdict.effect == Effect.ASK else CHANGED
         verdict = replace(verdict, effect=Effect.ASK, why=why)
-    elif entry.tool.ask and not verdict.effect:
+    elif agent_tool.tool.ask and not verdict.effect:
         verdict = BY_SWITCH
         if not call.approval_id and (grant := _grant(snapshot, agent, call)):
             verdict = Verdict(Effect.ALLOW, f"A grant by {grant.granted_by} allows it.")
@@ -42,10 +42,12 @@ def judge(snapshot: Snapshot, agent: Agent, call: Call, entry: Entry) -> Verdict
     return verdict
 
 
-def usually_asks(snapshot: Snapshot, agent_id: int, entry: Entry) -> bool:
+def usually_asks(snapshot: Snapshot, agent_id: int, agent_tool: AgentTool) -> bool:
     """Conditions and grants aside, which depend on the call."""
-    effects = {rule.then for rule in snapshot.get(rules.about, agent_id, entry.name).unconditional}
-    return entry.changed or Effect.ASK in effects or (entry.tool.ask and not effects)
+    effects = {
+        rule.then for rule in snapshot.get(rules.about, agent_id, agent_tool.name).unconditional
+    }
+    return agent_tool.changed or Effect.ASK in effects or (agent_tool.tool.ask and not effects)
 
 
 def facts(snapshot: Snapshot, agent: Agent, call: Call) -> conditions.Facts:

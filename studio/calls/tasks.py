@@ -8,24 +8,16 @@ from django.utils import timezone
 from approvals import actions as approvals
 from approvals import grants
 from approvals.models import Approval
-from connectors import revision
-from connectors.database import write_transaction
-from connectors.revision import Snapshot
+from connectors.lib import config_cache
+from connectors.lib.config_cache import Snapshot
+from connectors.lib.database import write_transaction
+from connectors.lib.grouping import LARGEST_GROUP
 from studio.agents import callers
-from studio.calls import (
-    callbacks,
-    conversations,
-    executor,
-    gate,
-    joining,
-    pulse,
-    restoring,
-    retention,
-    server_sessions,
-    transitions,
-)
-from studio.calls.grouping import LARGEST_GROUP
+from studio.calls import callbacks, conversations, executor, gate, transitions
+from studio.calls.executor import server_sessions
 from studio.calls.models import Call, Status
+from studio.calls.repeats import joining
+from studio.calls.upkeep import heartbeat, restoring, retention
 from studio.refusal import Refusal
 
 MAX_ATTEMPTS = 2
@@ -41,8 +33,8 @@ def run_calls(call_ids: list[str]) -> None:
 def sweep() -> None:
     """Recover from the rows alone: expire approvals, and pick up calls that were lost."""
     approvals.expire_overdue()
-    revision.current().get(_report_obstacles)  # So, once after each change.
-    revision.current().get(grants.revoke_baseless)
+    config_cache.current().get(_report_obstacles)  # So, once after each change.
+    config_cache.current().get(grants.revoke_baseless)
     _follow_clock_back()
     overdue = Call.objects.filter(overdue_at__isnull=False, overdue_at__lte=timezone.now())
     oldest = overdue.defer("arguments_json").order_by("overdue_at")
@@ -50,7 +42,7 @@ def sweep() -> None:
         with write_transaction():
             transitions.queue([call for call in calls if _may_be_sent(call)])
             transitions.end([(call, _lost(call)) for call in calls if not _may_be_sent(call)])
-    pulse.beat()
+    heartbeat.beat()
 
 
 @shared_task

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from connectors import jsontext, results
+from connectors.lib import jsontext
+from connectors.tools import results
 from studio.calls.models import Call, Status
 
 QUEUED = "The call is queued. Its outcome is not returned, and goes in the run's trace."

@@ -6,7 +6,9 @@ from typing import Any
 from django.db import transaction
 
 from approvals import actions as approvals
-from studio.calls import announcements, callbacks, dispatch, endings, rows
+from connectors.lib import sql
+from studio.calls import callbacks, endings
+from studio.calls.messaging import announcements, dispatch
 from studio.calls.models import Call, Status
 
 OUTCOMES = {
@@ -18,10 +20,10 @@ OUTCOMES = {
 
 def move(call: Call, **columns: Any) -> bool:
     """Change the row, unless it has moved on since `call` was read."""
-    return bool(rows.update(Call, [(_unmoved(call), columns)]))
+    return bool(sql.update(Call, [(_unmoved(call), columns)]))
 
 
-def _unmoved(call: Call) -> rows.Columns:
+def _unmoved(call: Call) -> sql.Columns:
     return {"id": call.pk, "status": call.status, "attempts": call.attempts}
 
 
@@ -34,7 +36,7 @@ def queue(calls: list[Call]) -> None:
 def end(ends: list[tuple[Call, dict[str, Any]]]) -> None:
     """End each call with its columns, from `Call.ending`. Must be inside a transaction."""
     ended = ends
-    if rows.update(Call, [(_unmoved(call), columns) for call, columns in ends]) < len(ends):
+    if sql.update(Call, [(_unmoved(call), columns) for call, columns in ends]) < len(ends):
         ended = [(call, columns) for call, columns in ends if _has_ended_so(call, columns)]
     for call, columns in ended:
         if call.approval_id and call.status != Status.WAITING:
@@ -49,7 +51,7 @@ def end(ends: list[tuple[Call, dict[str, Any]]]) -> None:
         announcements.after_commit(call.pk for call, _ in ended)
 
 
-def _has_ended_so(call: Call, columns: rows.Columns) -> bool:
+def _has_ended_so(call: Call, columns: sql.Columns) -> bool:
     row = Call.objects.filter(pk=call.pk, attempts=call.attempts)
     if row.filter(status=columns["status"], ended_at=columns["ended_at"]).exists():
         return True

@@ -7,13 +7,13 @@ from uuid import UUID
 
 from django.db import DatabaseError, InterfaceError
 
-from connectors import loop
-from connectors.invocation import Progress
-from studio.calls import admission, announcements, holds, rows
-from studio.calls.announcements import Watcher
-from studio.calls.grouping import Grouper
+from connectors.kinds.invocation import Progress
+from connectors.lib import loop, sql
+from connectors.lib.grouping import Grouper
+from studio.calls import admission, spans
+from studio.calls.messaging import announcements, holds
+from studio.calls.messaging.announcements import Watcher
 from studio.calls.models import Call, Status
-from studio.monitoring import traces
 from studio.refusal import Refusal
 
 LOOK_ANYWAY_SECONDS = 10
@@ -36,9 +36,9 @@ class Patience:
 
 async def make(judged: Call, traceparent: object, patience: Patience) -> Call:
     """Save the call and wait for it. Raises a Refusal that leaves no record."""
-    with traces.of_request(judged, traceparent):
+    with spans.of_request(judged, traceparent):
         call = await _make(judged, patience)
-        traces.note(call.status, call.error_code)
+        spans.note(call.status, call.error_code)
         return call
 
 
@@ -108,8 +108,8 @@ def _moved_on(seen: list[tuple[str, str]]) -> list[str]:
 
 
 def _read(call_ids: list[UUID]) -> list[Call]:
-    calls = rows.select(Call, "id", set(call_ids), without=("arguments_json",))
-    rows.attach(calls, "approval", without=("arguments_json",))
+    calls = sql.select(Call, "id", set(call_ids), without=("arguments_json",))
+    sql.attach(calls, "approval", without=("arguments_json",))
     found = {call.pk: call for call in calls}
     return [found[pk] for pk in call_ids]
 

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import click
 
-from studio.cli.common import load_studio
+from studio.runtime.startup import load_studio
 
 
 @click.command()

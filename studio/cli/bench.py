@@ -3,7 +3,7 @@ from urllib.parse import urlsplit
 
 import click
 
-from studio import tuning
+from studio.runtime import tuning
 
 
 @click.command()
@@ -39,10 +39,12 @@ def bench(
     `--url` makes thousands of calls to that endpoint's tools named echo, write, slow and big. Give
     it a gateway whose only server is `python -m studio.bench.upstream PORT`.
     """
-    from studio.bench import chores, run
+    from studio.bench import pages_and_commands, run
 
     if pages or commands:
-        return (chores.time_pages if pages else chores.time_commands)(pin=pin)
+        return (pages_and_commands.time_pages if pages else pages_and_commands.time_commands)(
+            pin=pin
+        )
     if upstream and urlsplit(upstream).hostname not in ("127.0.0.1", "localhost", "::1"):
         raise click.BadParameter("It must be on loopback.", param_hint="--upstream")
     try:

@@ -6,7 +6,8 @@ from typing import BinaryIO
 
 import click
 
-from studio.cli.common import find, load_studio, reporting_failures
+from studio.cli.common import find, reporting_failures
+from studio.runtime.startup import load_studio
 
 
 @click.command()

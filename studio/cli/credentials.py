@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from studio.cli.common import find, load_studio
+from studio.cli.common import find
+from studio.runtime.startup import load_studio
 
 
 @click.command()

@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 import click
 
-from studio import home, tuning
-from studio.cli.common import load_studio
+from studio import home
+from studio.runtime import tuning
+from studio.runtime.startup import load_studio
 
 port_option = click.option("--port", type=click.IntRange(1, 65535), default=8000, show_default=True)
 host_option = click.option(
@@ -30,7 +31,7 @@ def start(host: str, port: int, metrics: str | None, demo: bool) -> None:
     """Run the web server, a worker and the scheduler in one process."""
     listener = _listen(host, port)
     load_studio()
-    from studio import processes
+    from studio.runtime import processes
 
     _prepare(metrics, with_totals=True)
     lines = _welcome()
@@ -51,7 +52,7 @@ def web(host: str, port: int, metrics: str | None) -> None:
     _need_redis()
     listener = _listen(host, port)
     load_studio()
-    from studio import processes
+    from studio.runtime import processes
 
     _prepare(metrics)
     processes.WebServer(_printing(_welcome())).run([listener])
@@ -63,7 +64,7 @@ def worker(metrics: str | None) -> None:
     """Run only a Celery worker. Needs REDIS_URL."""
     _need_redis()
     load_studio()
-    from studio import processes
+    from studio.runtime import processes
 
     _prepare(metrics)
     with processes.worker():
@@ -77,7 +78,7 @@ def scheduler(metrics: str | None) -> None:
     """Run only the scheduler, which starts the sweeps. Needs REDIS_URL."""
     _need_redis()
     load_studio()
-    from studio import processes
+    from studio.runtime import processes
 
     _prepare(metrics, with_totals=True)
     with processes.scheduler():
@@ -98,16 +99,16 @@ def _need_redis() -> None:
 def _prepare(metrics_address: str | None, *, with_totals: bool = False) -> None:
     from django.conf import settings
 
-    from studio.monitoring import traces
+    from studio.calls import spans
 
     tuning.allow_many_connections()
     tuning.let_threads_finish_their_turns()
     tuning.give_large_blocks_back()
     if settings.STUDIO_TRACES:
-        traces.tracer()  # Now, so that no call waits for the import.
+        spans.tracer()  # Now, so that no call waits for the import.
     if not metrics_address:
         return
-    from studio.monitoring import metrics
+    from studio.runtime import metrics
 
     host, _, port = metrics_address.rpartition(":")
     try:

@@ -2,7 +2,8 @@
 
 import click
 
-from studio.cli.common import load_studio, reporting_failures
+from studio.cli.common import reporting_failures
+from studio.runtime.startup import load_studio
 
 
 @click.command()

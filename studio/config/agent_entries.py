@@ -3,7 +3,7 @@
 from django.contrib.auth.models import Group
 from rest_framework.exceptions import ValidationError
 
-from connectors.entry import Entry
+from connectors.importing.entries import ConfigEntry
 from connectors.models import Connector
 from studio.accounts.models import Person
 from studio.agents import actions as agents
@@ -12,7 +12,7 @@ from studio.config import rule_entries
 from studio.config.entries import Report, link, must_exist, update
 
 
-def apply_plan(entry: Entry, report: Report) -> None:
+def apply_plan(entry: ConfigEntry, report: Report) -> None:
     if "max_tools" not in entry and not Plan.objects.filter(slug=entry["slug"]).exists():
         raise ValidationError({"max_tools": "A new plan needs this."})
     defaults = {"name": entry["slug"], "max_tools": entry.get("max_tools")}
@@ -21,7 +21,7 @@ def apply_plan(entry: Entry, report: Report) -> None:
         report.changes.append(f"plan {plan.slug}: {'created' if is_new else 'updated'}")
 
 
-def apply_agent(entry: Entry, report: Report, *, deploy: bool = True) -> None:
+def apply_agent(entry: ConfigEntry, report: Report, *, deploy: bool = True) -> None:
     slug = entry["slug"]
     agent, is_new = Agent.objects.get_or_create(slug=slug, defaults={"name": slug})
     if "owner" in entry:
@@ -62,7 +62,7 @@ def apply_agent(entry: Entry, report: Report, *, deploy: bool = True) -> None:
         report.changes.append(f"agent {slug}: {' and '.join(done)}")
 
 
-def _attachments(entries: list[Entry]) -> dict[Connector, list[str] | None]:
+def _attachments(entries: list[ConfigEntry]) -> dict[Connector, list[str] | None]:
     known = Connector.objects.in_bulk([entry["slug"] for entry in entries], field_name="slug")
     wanted = {}
     for entry in entries:

@@ -10,10 +10,11 @@ from django.db import transaction
 from rest_framework.exceptions import ValidationError
 from rest_framework.fields import get_error_detail
 
-from connectors import discovery, strict
-from connectors.entry import Entry
+from connectors import discovery
+from connectors.importing.entries import ConfigEntry
+from connectors.kinds.webhook import signing
+from connectors.lib import validation
 from connectors.models import Connector
-from connectors.webhooks import signing
 from studio.accounts.actions import make_staff
 from studio.accounts.models import Person
 from studio.agents.models import Agent
@@ -32,11 +33,11 @@ def apply(document: Document, *, dry_run: bool = False, folder: Path = Path()) -
         try:
             yield
         except ValidationError as error:
-            raise document.invalid(strict.flatten(error.detail, place)) from None
+            raise document.invalid(validation.flatten(error.detail, place)) from None
         except Refusal as refusal:
             raise document.invalid([(place, refusal.message)]) from None
         except ModelValidationError as error:
-            raise document.invalid(strict.flatten(get_error_detail(error), place)) from None
+            raise document.invalid(validation.flatten(get_error_detail(error), place)) from None
 
     listed = document.data.get("connectors") if isinstance(document.data, dict) else None
     for index, entry in enumerate(listed if isinstance(listed, list) else ()):
@@ -83,7 +84,7 @@ def apply(document: Document, *, dry_run: bool = False, folder: Path = Path()) -
     return report
 
 
-def _person(entry: Entry, report: Report) -> None:
+def _person(entry: ConfigEntry, report: Report) -> None:
     person = Person.objects.filter(username=entry["username"]).first()
     is_new = person is None
     person = person or Person.objects.create_user(entry["username"])
@@ -107,7 +108,7 @@ def _person(entry: Entry, report: Report) -> None:
         report.changes.append(f"person {person.username}: {'created' if is_new else 'updated'}")
 
 
-def _organisation(entry: Entry, report: Report) -> None:
+def _organisation(entry: ConfigEntry, report: Report) -> None:
     if (secret := entry.get("signing_secret")) and not signing.is_current(secret):
         if secret.startswith("whsec_"):
             report.warnings.append(

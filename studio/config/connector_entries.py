@@ -5,12 +5,14 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from connectors import actions, datafile, discovery, tools
-from connectors import entry as entries
+from connectors import actions, discovery, tools
 from connectors.discovery import Found
-from connectors.entry import Entry
+from connectors.importing import entries
+from connectors.importing.entries import ConfigEntry
+from connectors.lib import datafile
 from connectors.models import STORED, Connector, Version
 from connectors.signin.base import Secrets
+from studio.accounts.models import Person
 from studio.config.entries import Report, must_exist, update
 
 
@@ -19,7 +21,7 @@ def keep_document(entry: Any, folder: Path) -> None:
     source = entry.get("document") if isinstance(entry, dict) else None
     if not isinstance(source, str) or source.startswith(("https://", "http://", STORED)):
         return
-    from connectors.openapi import document, sources  # Its library is large.
+    from connectors.kinds.openapi import document, sources  # Its library is large.
 
     try:
         content = (folder / source).read_bytes()
@@ -28,7 +30,7 @@ def keep_document(entry: Any, folder: Path) -> None:
     entry["document"] = sources.keep(document.check(datafile.read(content)))
 
 
-def propose(entry: Entry, connector: Connector | None) -> tuple[Version, Secrets]:
+def propose(entry: ConfigEntry, connector: Connector | None) -> tuple[Version, Secrets]:
     """The version that the entry asks for, before its server has been asked for its tools."""
     proposed, entered = entries.propose(entry, connector or entries.new_connector(entry))
     current = proposed.connector.current
@@ -37,7 +39,9 @@ def propose(entry: Entry, connector: Connector | None) -> tuple[Version, Secrets
     return proposed, actions.complete_secrets(proposed, entered)
 
 
-def apply(entry: Entry, asked: Version, found: Found, report: Report, *, by: Any = None) -> None:
+def apply(
+    entry: ConfigEntry, asked: Version, found: Found, report: Report, *, by: Person | None = None
+) -> None:
     """`asked` is the earlier proposal, to which `found` is the server's answer."""
     slug = entry["slug"]
     existing = Connector.objects.filter(slug=slug).first()

@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from connectors import datafile, strict
-from connectors.strict import Place
+from connectors.lib import datafile, validation
+from connectors.lib.validation import Place
 
 MAX_VALUES = 500_000  # Aliases can make a small file stand for billions.
 MAX_DEPTH = 32
@@ -47,7 +47,7 @@ class Document:
         known = place
         while known and known not in self._lines:
             known = known[:-1]
-        return f"line {self._lines.get(known, 1)}, {strict.spell(place) or 'the file'}"
+        return f"line {self._lines.get(known, 1)}, {validation.spell(place) or 'the file'}"
 
     def _plain(self, node: yaml.Node, place: Place) -> Any:
         self._lines.setdefault(place, node.start_mark.line + 1)

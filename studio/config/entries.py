@@ -9,8 +9,8 @@ from django.db import models
 from rest_framework.exceptions import ValidationError
 
 from connectors import tools
-from connectors.entry import Entry
-from connectors.strict import pick
+from connectors.importing.entries import ConfigEntry
+from connectors.lib.validation import pick
 
 
 @dataclass
@@ -28,7 +28,7 @@ def must_exist(names: Iterable[str], known: list[tools.Tool], key: str) -> None:
         raise ValidationError({key: f"The server has no tool named {name}.{hint}"})
 
 
-def update(row: models.Model, entry: Entry, *keys: str) -> bool:
+def update(row: models.Model, entry: ConfigEntry, *keys: str) -> bool:
     changed = {
         key: value for key, value in pick(entry, *keys).items() if getattr(row, key) != value
     }

@@ -6,9 +6,9 @@ from typing import Any
 import yaml
 
 from approvals.models import Rule
-from connectors import entry
+from connectors.importing import entries
+from connectors.kinds.webhook import signing
 from connectors.models import Connector
-from connectors.webhooks import signing
 from studio.accounts.models import Person
 from studio.agents.models import Agent, Plan
 from studio.config.rule_entries import describe
@@ -65,7 +65,7 @@ def _connector(connector: Connector, variables: set[str]) -> dict[str, Any]:
         variables.add(name)
         return Reference(f"${{{name}}}")
 
-    return entry.describe(connector.latest, reference)
+    return entries.describe(connector.latest, reference)
 
 
 def _names(groups: Any) -> list[str]:

@@ -7,11 +7,11 @@ from rest_framework import serializers
 
 from approvals.models.approval import MAX_GRANT_MINUTES
 from connectors.egress.urls import validate_url
-from connectors.entry import ConnectorEntry
+from connectors.importing.entries import ConnectorEntry
+from connectors.lib.validation import StrictSerializer
 from connectors.models import (
     validate_slug,
 )
-from connectors.strict import StrictSerializer
 from studio.config.rule_entries import RuleEntry
 
 

@@ -10,8 +10,8 @@ from rest_framework.fields import get_error_detail
 from approvals import rules
 from approvals.models import Requester, Rule
 from connectors import catalog
-from connectors.entry import Entry
-from connectors.strict import StrictSerializer
+from connectors.importing.entries import ConfigEntry
+from connectors.lib.validation import StrictSerializer
 from studio.config.entries import Report
 
 
@@ -24,7 +24,7 @@ class RuleEntry(StrictSerializer, serializers.ModelSerializer):
         extra_kwargs = {"then": {"required": True}}
 
 
-def apply(owner: Requester | None, entries: list[Entry], label: str, report: Report) -> bool:
+def apply(owner: Requester | None, entries: list[ConfigEntry], label: str, report: Report) -> bool:
     """Make these the owner's rules. One that is unchanged keeps its number and any suspension."""
     old = list(Rule.objects.filter(requester=owner).select_related("group"))
     suspended, changed = {name for rule in old for name in rule.suspended_for}, False
@@ -52,7 +52,7 @@ def apply(owner: Requester | None, entries: list[Entry], label: str, report: Rep
     return changed or bool(old)
 
 
-def _unsaved(owner: Requester | None, entry: Entry) -> Rule:
+def _unsaved(owner: Requester | None, entry: ConfigEntry) -> Rule:
     group = Group.objects.filter(name=entry.get("group", "")).first()
     if "group" in entry and group is None:
         message = f"There is no group named {entry['group']}. Give it a member under people."

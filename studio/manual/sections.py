@@ -7,8 +7,8 @@ from pathlib import Path
 
 from django.utils.text import slugify
 
-from connectors import text
-from studio.fulltext import Index
+from connectors.lib import text
+from connectors.lib.fulltext import Index
 
 EXCERPT_LENGTH = 300
 

@@ -4,7 +4,8 @@ from typing import Any
 
 from django.http import HttpResponse
 
-from connectors import jsontext, results
+from connectors.lib import jsontext
+from connectors.tools import results
 from studio.manual import sections
 from studio.mcp import protocol
 from studio.mcp.protocol import Request

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from connectors import jsontext, results
-from connectors.tools import Tool
+from connectors.lib import jsontext
+from connectors.tools import Tool, results
 from studio.calls import trace
 from studio.calls.models import Call, Status
 

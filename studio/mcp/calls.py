@@ -1,7 +1,7 @@
 """`tools/call`, for clients that know about approvals and for those that do not.
 
 One that declares tasks gets a task. Any other is held for a while, then told that the call is
-still waiting. `studio.calls.joining` says when a repeat joins that call instead of making another.
+still waiting. `joining` says when a repeat joins that call instead of making another.
 """
 
 import json
@@ -12,12 +12,14 @@ from uuid import UUID
 from django.http import HttpResponse
 from mcp.shared import inbound
 
-from connectors import jsontext
+from connectors.lib import jsontext
 from studio.agents.callers import Caller
 from studio.api.handler import Later
-from studio.calls import actions, collecting, gate, search
-from studio.calls.holds import Hold
+from studio.calls import actions, gate
+from studio.calls.builtins import search
+from studio.calls.messaging.holds import Hold
 from studio.calls.models import Run
+from studio.calls.repeats import collecting
 from studio.mcp import answers, client_sessions, protocol
 from studio.mcp.held import HeldRequest
 from studio.mcp.protocol import Request
@@ -70,14 +72,17 @@ def _named_run(caller: Caller, request: Request) -> Run | None:
 def _check_parameter_headers(
     caller: Caller, request: Request, name: str, arguments: dict[str, Any]
 ) -> None:
-    entry = caller.toolset.entries.get(name)
+    agent_tool = caller.toolset.tools.get(name)
     if (
         request.modern
-        and entry
-        and entry.usable
-        and inbound.X_MCP_HEADER_KEY in entry.tool.schema.text
+        and agent_tool
+        and agent_tool.usable
+        and inbound.X_MCP_HEADER_KEY in agent_tool.tool.schema.text
     ):
-        schema, plain = entry.tool.definition["inputSchema"], json.loads(jsontext.dumps(arguments))
+        schema, plain = (
+            agent_tool.tool.definition["inputSchema"],
+            json.loads(jsontext.dumps(arguments)),
+        )
         protocol.check(inbound.validate_mcp_param_headers(schema, plain, request.http.headers))
 
 

@@ -13,10 +13,10 @@ from django.http import HttpRequest
 from django.utils.http import urlsafe_base64_decode, urlsafe_base64_encode
 
 from approvals import models
-from connectors import text
+from connectors.lib import text
 from studio.agents.callers import Caller
 from studio.calls import conversations
-from studio.calls.conversations import ClientSession
+from studio.calls.models import ClientSession
 from studio.refusal import Refusal
 
 NAME_LENGTH = 60

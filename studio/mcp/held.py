@@ -10,11 +10,12 @@ from django.conf import settings
 from django.http import StreamingHttpResponse
 from django.http.response import HttpResponseBase
 
-from connectors import loop
-from connectors.invocation import Progress
-from studio.calls import collecting, waiting
-from studio.calls.holds import Hold, State
+from connectors.kinds.invocation import Progress
+from connectors.lib import loop
+from studio.calls import waiting
+from studio.calls.messaging.holds import Hold, State
 from studio.calls.models import Call
+from studio.calls.repeats import collecting
 from studio.calls.waiting import Patience
 from studio.mcp import answers, protocol, tasks
 from studio.mcp.protocol import Request, RpcError

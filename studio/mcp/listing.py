@@ -4,12 +4,12 @@ from typing import Any
 
 from django.http import HttpResponse
 
-from connectors import jsontext
-from connectors.revision import Snapshot
+from connectors.lib import jsontext
+from connectors.lib.config_cache import Snapshot
 from connectors.tools import Tool
-from studio.agents import listing
 from studio.agents.callers import Caller
 from studio.agents.toolset import Toolset
+from studio.calls import listing
 from studio.mcp import answers, protocol, schemas
 from studio.mcp.protocol import Request
 

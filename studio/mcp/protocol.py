@@ -13,7 +13,7 @@ from django.http import HttpRequest, HttpResponse
 from mcp.shared import inbound
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
 
-from connectors import jsontext
+from connectors.lib import jsontext
 from studio.api import errors
 from studio.api.errors import json_response
 from studio.refusal import Refusal

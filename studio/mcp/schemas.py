@@ -8,8 +8,8 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from connectors.schemas import Schema
-from studio.calls import files
+from connectors.tools.schemas import Schema
+from studio.calls.results import files
 
 NOTICE_SCHEMA = {
     "description": "Studio's notice, in place of a result that is too large to return whole.",

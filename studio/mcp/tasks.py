@@ -8,8 +8,9 @@ import mcp_types
 from django.http import HttpResponse
 
 from studio.agents.callers import Caller
-from studio.calls import actions, collecting
+from studio.calls import actions
 from studio.calls.models import Call, Status
+from studio.calls.repeats import collecting
 from studio.mcp import answers, protocol
 from studio.mcp.protocol import Request, RpcError
 from studio.refusal import Refusal

@@ -15,10 +15,10 @@ from mcp.server.auth.provider import RegistrationError
 from mcp.shared.auth import OAuthClientInformationFull
 from pydantic import AnyUrl
 
-from connectors import loop, revision, text
 from connectors.egress import rules, urls
 from connectors.egress.transport import AnyOrigin
 from connectors.failures import Failure
+from connectors.lib import config_cache, loop, text
 
 SALT = "studio.oauth.client"
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
@@ -90,7 +90,7 @@ def is_address(client_id: str) -> bool:
 
 async def described_at(url: str) -> Client | None:
     """Anyone can name the address, so it may not be in an approved internal range either."""
-    network = await loop.in_thread(lambda: revision.current().get(rules.load))
+    network = await loop.in_thread(lambda: config_cache.current().get(rules.load))
     request, body = httpx.Request("GET", url, headers={"Accept": "application/json"}), b""
     with suppress(Failure, TimeoutError, ValueError, httpx.RequestError):
         async with (

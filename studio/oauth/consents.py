@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from connectors.audit import log
 from connectors.audit.models import Via
-from connectors.database import write_transaction
+from connectors.lib.database import write_transaction
 from studio.accounts import identities
 from studio.accounts.models import Person
 from studio.agents.models import Agent, Key

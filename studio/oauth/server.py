@@ -22,7 +22,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, Router
 
-from connectors import loop
+from connectors.lib import loop
 from studio.agents import callers
 from studio.agents.models import ACCESS_SECONDS
 from studio.oauth import clients, consents

@@ -7,4 +7,5 @@ urlpatterns = [
     path(".well-known/oauth-protected-resource", views.resource),
     path(".well-known/oauth-protected-resource/mcp", views.resource),
     path("oauth/consent/", views.consent, name="oauth-consent"),
+    path("account/clients/<int:key_id>/disconnect/", views.disconnect, name="disconnect-client"),
 ]

@@ -6,15 +6,17 @@ from urllib.parse import urlsplit
 from csp.decorators import csp_replace
 from django import forms
 from django.conf import settings
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core import signing
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_http_methods
+from django.views.decorators.http import require_http_methods, require_POST
 from mcp.server.auth.provider import construct_redirect_uri
 
-from studio.agents.models import Agent
+from connectors.lib.people import person_of
+from studio.agents.models import Agent, Key
 from studio.oauth import clients, consents
 
 SALT = "studio.oauth.request"
@@ -100,3 +102,11 @@ def _back_to_client(asked: dict[str, Any], **answer: str) -> HttpResponse:
     # Not Django's redirect, which refuses an application's own scheme.
     url = construct_redirect_uri(asked["redirect_uri"], **answer, state=asked["state"])
     return HttpResponse(status=302, headers={"Location": url})
+
+
+@require_POST
+@login_required
+def disconnect(request: HttpRequest, key_id: int) -> HttpResponse:
+    get_object_or_404(Key.clients_of(person_of(request)), pk=key_id).revoke()
+    messages.success(request, "Disconnected. Its next call is refused.")
+    return redirect("account")

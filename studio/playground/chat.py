@@ -10,9 +10,10 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from connectors import language_model, loop, revision
 from connectors.failures import Failure
-from connectors.language_model import Reply
+from connectors.guides import language_model
+from connectors.guides.language_model import Reply
+from connectors.lib import config_cache, loop
 from studio.agents import actions as agents
 from studio.agents import callers
 from studio.agents.callers import Caller
@@ -31,7 +32,7 @@ State = Turn.State
 def caller_of(run: Run) -> Caller:
     assert run.person
     key = agents.playground_key(run.agent, run.person)
-    return callers.recall(revision.current(), key.pk)
+    return callers.recall(config_cache.current(), key.pk)
 
 
 @transaction.atomic

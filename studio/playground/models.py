@@ -32,3 +32,7 @@ class Turn(models.Model):
 
     def __str__(self) -> str:
         return "Model" if self.is_model else "Message"
+
+    @property
+    def went_well(self) -> bool:
+        return self.state in (self.State.DONE, self.State.CALLING)

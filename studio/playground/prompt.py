@@ -3,10 +3,9 @@
 import re
 from typing import Any
 
-from connectors import text
-from studio.agents import listing
+from connectors.lib import text
 from studio.agents.callers import Caller
-from studio.calls import trace
+from studio.calls import listing, trace
 from studio.calls.models import Call, Run
 
 Message = dict[str, Any]

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.http import QueryDict
 
-from connectors import jsontext
+from connectors.lib import jsontext
 from connectors.tools import Tool
 from studio.api import formats
 from studio.refusal import Refusal

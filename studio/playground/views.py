@@ -13,10 +13,12 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 from django_htmx.http import trigger_client_event
 
-from connectors import language_model, text
+from connectors.guides import language_model
+from connectors.lib import text
+from connectors.lib.people import person_of
 from connectors.tools import Tool
-from studio.agents import listing
 from studio.agents.models import Agent
+from studio.calls import listing
 from studio.calls.models import Run
 from studio.playground import chat, schema_form
 from studio.playground.models import Turn
@@ -119,7 +121,9 @@ def _changes(request: HttpRequest, run: Run) -> dict[str, Any]:
     """The steps that the page lacks, or has in an older state."""
     seen = dict(entry.partition(" ")[::2] for entry in request.POST.getlist("seen"))
     listed = steps.of(run)
-    changed = steps.in_full([s for s in listed if seen.get(str(s.id)) != s.stamp], request.user)
+    changed = steps.in_full(
+        [s for s in listed if seen.get(str(s.id)) != s.stamp], person_of(request)
+    )
     is_busy = any(step.turn and step.turn.state in Turn.OPEN for step in listed)
     return {
         "run": run,

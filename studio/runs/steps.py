@@ -3,18 +3,31 @@
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
-from typing import Any
+from typing import Protocol
 from uuid import UUID
 
 from approvals import cautions
 from approvals.models import Approval
-from connectors import text
+from connectors.lib import text
+from studio.accounts.models import Person
 from studio.calls import trace
 from studio.calls.models import Call, Run, Status
-from studio.playground.models import Turn
 
 MOST = 500  # Refused calls can go on past a run's limit.
 PREVIEW_LENGTH = 2000
+
+
+class Turn(Protocol):
+    """A message of a chat in the playground."""
+
+    @property
+    def state(self) -> str: ...
+    @property
+    def text(self) -> str: ...
+    @property
+    def is_model(self) -> bool: ...
+    @property
+    def went_well(self) -> bool: ...
 
 
 @dataclass
@@ -39,7 +52,7 @@ class Step:
 
     @property
     def tone(self) -> str:
-        if self.state in (Status.SUCCEEDED, Turn.State.DONE, Turn.State.CALLING):
+        if self.state == Status.SUCCEEDED or (self.turn and self.turn.went_well):
             return "good"
         return "bad" if self.ended else "warn"
 
@@ -64,7 +77,7 @@ def of(run: Run) -> list[Step]:
     return found
 
 
-def in_full(steps: list[Step], viewer: Any, *, whole: bool = False) -> list[Step]:
+def in_full(steps: list[Step], viewer: Person, *, whole: bool = False) -> list[Step]:
     related = ("approval__requester", "approval__person", "approval__decided_by")
     calls = (
         Call.objects.select_related(*related)

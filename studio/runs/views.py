@@ -13,8 +13,9 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
 from approvals.models import MAX_NOTE_LENGTH
-from connectors import text
 from connectors.audit import log
+from connectors.lib import text
+from connectors.lib.people import person_of
 from studio.calls.models import UNEXPLAINED, Call, Run
 from studio.runs import board, steps
 
@@ -35,7 +36,7 @@ def mine(request: HttpRequest) -> HttpResponse:
 def page(request: HttpRequest, run_id: UUID) -> HttpResponse:
     """Also answers the page's own requests for what has changed."""
     run = get_object_or_404(
-        Run.objects.open_to(request.user).select_related("agent", "person"), pk=run_id
+        Run.objects.open_to(person_of(request)).select_related("agent", "person"), pk=run_id
     )
     listed, is_update = steps.of(run), "HX-Request" in request.headers
     seen_id, _, seen_stamp = request.GET.get("seen", "").partition(" ")
@@ -49,7 +50,7 @@ def page(request: HttpRequest, run_id: UUID) -> HttpResponse:
 
     # Each part is sent only if it has changed, so that a note being typed is left alone.
     if chosen and (str(chosen.id), chosen.stamp) != (seen_id, seen_stamp):
-        [context["step"]] = steps.in_full([chosen], request.user, whole=True)
+        [context["step"]] = steps.in_full([chosen], person_of(request), whole=True)
     stamp = f"{len(listed)}-{sum(step.ended is not None for step in listed)}-{chosen and chosen.id}"
     if stamp != request.GET.get("board") or any(step.ended is None for step in listed):
         files = [step.call for step in listed if step.call and step.call.file_size]
@@ -63,7 +64,7 @@ def page(request: HttpRequest, run_id: UUID) -> HttpResponse:
 @permission_required("calls.explain_call", raise_exception=True)
 def explain(request: HttpRequest, call_id: UUID) -> HttpResponse:
     """The call stays `unknown`, because that is what its agent was told."""
-    call = get_object_or_404(Call.objects.open_to(request.user), pk=call_id)
+    call = get_object_or_404(Call.objects.open_to(person_of(request)), pk=call_id)
     found = text.typed(request.POST, "finding")
     if not 0 < len(found) <= MAX_NOTE_LENGTH:
         messages.error(request, f"Write between 1 and {MAX_NOTE_LENGTH:,} characters.")

@@ -4,7 +4,7 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from approvals.models import Approval, Rule
-from connectors import revision
+from connectors.lib import config_cache
 from studio.agents import callers
 from studio.agents.actions import playground_key
 from studio.calls import gate
@@ -145,7 +145,7 @@ def test_a_very_large_number_leaves_the_other_arguments_exact(world):
 def test_an_agents_program_is_not_called_back_about_the_playground(world, host, staff):
     world.deploy(callback_url=host.add().url)
     key = playground_key(world.agent, staff)
-    caller = callers.recall(revision.current(), key.pk)
+    caller = callers.recall(config_cache.current(), key.pk)
     assert not gate.judge(caller, world.name("read"), {}).calls_back
 
 

@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from approvals import grants
 from approvals.models import Grant
-from connectors import revision
 from connectors.audit.models import Entry
+from connectors.lib import config_cache
 from studio.agents.actions import issue_key
 from studio.agents.models import Agent
 from studio.calls.models import AUTOMATIC_RUN_IDLE, Run
@@ -183,7 +183,7 @@ def test_a_grant_does_not_come_back_with_its_maker(world, host):
     grant(world, 15)
     kept = grant(other, 15)
     world.deploy(approvers=[])
-    grants.revoke_baseless(revision.current())
+    grants.revoke_baseless(config_cache.current())
     world.deploy(approvers=[world.approver.username])
     assert (world.status("write"), listed_for(world.decider)) == ("waiting", {str(kept.pk)})
 

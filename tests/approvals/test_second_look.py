@@ -7,10 +7,11 @@ import pytest
 from django.utils import timezone
 
 from approvals.models import Approval
-from connectors import loop
-from connectors.database import write_transaction
+from connectors.lib import loop
+from connectors.lib.database import write_transaction
 from studio.agents import callers
-from studio.calls import admission, dispatch, executor, gate, tasks, transitions
+from studio.calls import admission, executor, gate, tasks, transitions
+from studio.calls.messaging import dispatch
 from studio.calls.models import Call
 from tests.support.ports import eventually
 from tests.support.upstream import text

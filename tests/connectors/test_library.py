@@ -3,8 +3,8 @@ import json
 import pytest
 from django.core.exceptions import ValidationError
 
-from connectors import actions, library
-from connectors.importing import files
+from connectors import actions
+from connectors.importing import files, library
 from connectors.models import Connector
 from connectors.signin import aws_iam
 from tests.connectors.test_transport import outcome

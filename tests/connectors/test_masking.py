@@ -12,8 +12,8 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
+from connectors.lib.secrecy import Secrecy, looks_random, secrecy
 from connectors.vault.masking import Masker
-from connectors.vault.recognising import Secrecy, looks_random, secrecy
 from studio.calls.models import Call
 from tests.support.mcp import Mcp
 from tests.support.pages import said

@@ -1,6 +1,7 @@
 import pytest
 
-from connectors import policy, revision
+from connectors import policy
+from connectors.lib import config_cache
 from connectors.models import PolicyRule, Version
 from tests.support.signin import browser_of
 from tests.support.world import error_of, new_person
@@ -52,4 +53,4 @@ def test_rules(rules, url, blocked):
     endpoint = Version(
         url=url, signin="client_credentials", signin_options={"token_url": "https://login.test/"}
     )
-    assert bool(policy.objection(revision.current(), endpoint)) == blocked
+    assert bool(policy.objection(config_cache.current(), endpoint)) == blocked

@@ -6,11 +6,11 @@ import pytest
 from aiohttp import web
 from django.utils import timezone
 
-from connectors import loop
 from connectors.connections import actions
 from connectors.egress.transport import AnyOrigin
+from connectors.lib import loop
 from connectors.models import Connection, PolicyRule
-from connectors.signin import grants, tokens
+from connectors.signin import renewal, tokens
 from tests.connectors.test_transport import outcome
 from tests.support.ports import eventually, free_port
 from tests.support.processes import Process
@@ -100,9 +100,9 @@ def test_a_token_that_is_due_but_not_expired_outlasts_an_outage(it):
     row = Connection.objects.get(person=it.person)
     login = actions.login_for(it.world.connector.latest)
     now = time.time()
-    due = replace(grants.read(login, row.pk).grant, obtained_at=now - 3600, expires_at=now + 29)
+    due = replace(renewal.read(login, row.pk).grant, obtained_at=now - 3600, expires_at=now + 29)
     it.provider.fault = lambda form: web.Response(status=503)
-    grants.save(row, due)
+    renewal.save(row, due)
     assert it.call().json()["status"] == "succeeded"
     assert it.provider.count("refresh_token") >= 1
 
@@ -142,7 +142,7 @@ def test_revoking_never_takes_the_apps_secret_to_another_origin(
     login, sent = actions.login_for(it.world.connector.latest), []
     monkeypatch.setattr(AnyOrigin, "handle_async_request", lambda _, request: sent.append(request))
     loop.run(
-        tokens.revoke(login, grants.read(login, Connection.objects.get(person=it.person).pk).grant)
+        tokens.revoke(login, renewal.read(login, Connection.objects.get(person=it.person).pk).grant)
     )
     assert sent == []
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from connectors.schemas import Schema
+from connectors.tools.schemas import Schema
 from tests.support.upstream import tool
 from tests.support.world import World
 

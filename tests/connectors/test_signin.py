@@ -8,11 +8,12 @@ from django.apps import apps
 from django.conf import settings
 from standardwebhooks import Webhook
 
-from connectors import entry, library, tasks
+from connectors import tasks
 from connectors.connections import tasks as connection_tasks
+from connectors.importing import entries, library
+from connectors.kinds.webhook import signing
 from connectors.models import Connection
 from connectors.signin import METHODS, aws_iam, aws_setup
-from connectors.webhooks import signing
 from studio.calls.models import Call
 from studio.config import exporting
 from studio.config.document import Invalid
@@ -49,7 +50,7 @@ def test_the_method_signs_in(case, name, kind):
     if name in PERSONAL:
         assert it.server.seen == [it.person.username] * 2
     # What it exports, with blanks for its secrets, means what is stored.
-    described = entry.describe(it.world.connector.latest, lambda key: "")
+    described = entries.describe(it.world.connector.latest, lambda key: "")
     assert "canary" not in json.dumps(described)
     assert apply(connectors=[described]).changes == []
 

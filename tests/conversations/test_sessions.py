@@ -7,10 +7,11 @@ import pytest
 from aiohttp import web
 from django.utils import timezone
 
-from connectors import loop
+from connectors.lib import loop
 from connectors.models import ServerSession
 from connectors.vault.models import Secret
-from studio.calls import server_sessions, tasks
+from studio.calls import tasks
+from studio.calls.executor import server_sessions
 from studio.calls.models import Conversation, Run
 from tests.mcp.test_endpoint import next_approval
 from tests.support.mcp import Mcp, about, text_of

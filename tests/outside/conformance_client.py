@@ -18,11 +18,11 @@ django.setup()
 async def main(connector_id):
     from connectors import sending
     from connectors.egress.rules import Rules
-    from connectors.invocation import Invocation, SessionOwner
-    from connectors.mcp.listing import list_tools
+    from connectors.kinds.invocation import Invocation, SessionOwner
+    from connectors.kinds.mcp.listing import list_tools
     from connectors.signin import METHODS
     from connectors.signin.base import Login
-    from connectors.target import Target
+    from connectors.targets.target import Target
     from connectors.tools import Tool
 
     target = Target(Login(METHODS["none"], connector_id, sys.argv[-1], Rules(), {}, {}), "http", 30)

@@ -122,7 +122,7 @@ def test_the_api_opens_only_for_those_it_is_for(world, kind):
         "Authorization": browser.defaults.get("HTTP_AUTHORIZATION", ""),
         "Cookie": "; ".join(f"{c.key}={c.value}" for c in browser.cookies.values()),
     }
-    for route in routes(get_resolver("studio.api.urls").url_patterns):
+    for route in routes(get_resolver("studio.api_urls").url_patterns):
         ids["calls"] = call_with_file if route.endswith("/file") else call["id"]
         path = re.sub(
             r"(\w+)/<.*?>", lambda found: f"{found[1]}/{ids.get(found[1], call['id'])}", route

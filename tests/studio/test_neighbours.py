@@ -18,8 +18,8 @@ import pytest
 from aiohttp import web
 from django.utils import timezone
 
-from connectors import revision
-from connectors.schemas import Schema
+from connectors.lib import config_cache
+from connectors.tools.schemas import Schema
 from studio.agents import callers
 from studio.calls import gate
 from studio.calls.models import Call
@@ -172,7 +172,7 @@ def test_a_call_over_the_rate_limit_is_not_checked_and_a_run_counts(studio, serv
     assert Call.objects.filter(agent=world.agent).count() == 2
 
     monkeypatch.delattr(Schema, "objection")
-    caller = callers.recall(revision.current(), Call.objects.get(pk=first["id"]).key_id)
+    caller = callers.recall(config_cache.current(), Call.objects.get(pk=first["id"]).key_id)
     judged = gate.judge(caller, world.name("read"), {"text": "x" * MB})
     assert judged.error_code == "rate_limited"
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from approvals import actions as approvals
 from approvals.models import Approval
-from connectors import loop
+from connectors.lib import loop
 from studio.calls import executor
 
 STEPS = ["allow", "deny", "cancel", "expire", "switch off", "switch on", "redeliver"]

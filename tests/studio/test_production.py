@@ -17,8 +17,9 @@ from django.core.files.storage import default_storage
 from django.utils import timezone
 
 from approvals.models import Approval
-from studio.calls import retention, tasks
+from studio.calls import tasks
 from studio.calls.models import Call, Run
+from studio.calls.upkeep import retention
 from tests.support import services, story
 from tests.support.deployment import Deployment
 from tests.support.ports import EXEMPT, eventually, free_port

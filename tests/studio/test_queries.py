@@ -1,13 +1,13 @@
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
-from studio.bench import crowd
+from studio.bench import organisation
 from tests.support.signin import browser_of
 
 
 def queries_by_page(**sizes):
     with transaction.atomic():
-        person, pages = crowd.fill(**sizes)
+        person, pages = organisation.fill(**sizes)
         browser, counts = browser_of(person), {}
         for name, url in pages.items():
             browser.get(url)  # Loads what is cached until the configuration changes.

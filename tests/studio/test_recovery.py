@@ -11,9 +11,10 @@ from aiohttp import web
 from django.utils import timezone
 
 from approvals.models import Approval
-from connectors import loop
+from connectors.lib import loop
 from studio.agents import callers
-from studio.calls import admission, dispatch, executor, gate
+from studio.calls import admission, executor, gate
+from studio.calls.messaging import dispatch
 from studio.calls.models import Call
 from tests.support.ports import eventually, free_port
 from tests.support.processes import Process, apart, command

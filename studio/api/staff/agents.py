@@ -7,8 +7,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from connectors.entry import Entry
-from connectors.strict import StrictSerializer
+from connectors.importing.entries import ConfigEntry
+from connectors.lib.validation import StrictSerializer
 from studio.accounts.models import Person
 from studio.agents import actions, toolset
 from studio.agents.models import Agent, Deployment, Key, Plan
@@ -21,10 +21,10 @@ from studio.config.format import AgentEntry, PlanEntry
 class PlanEntries(Entries):
     queryset, entry = Plan.objects.all(), PlanEntry
 
-    def describe(self, row: Plan) -> Entry:
+    def describe(self, row: Plan) -> ConfigEntry:
         return {"slug": row.slug, "name": row.name, "max_tools": row.max_tools}
 
-    def apply(self, entry: Entry, report: Report) -> None:
+    def apply(self, entry: ConfigEntry, report: Report) -> None:
         agent_entries.apply_plan(entry, report)
 
 
@@ -41,7 +41,7 @@ class OnePlan(PlanEntries, Member):
 class AgentEntries(Entries):
     queryset, entry = exporting.AGENTS.select_related("deployment"), AgentEntry
 
-    def describe(self, row: Agent) -> Entry:
+    def describe(self, row: Agent) -> ConfigEntry:
         described, deployment = exporting.describe_agent(row), row.deployment
         if not any(
             self.request.user.has_perm(f"approvals.{may}_rule") for may in ("view", "change")
@@ -55,7 +55,7 @@ class AgentEntries(Entries):
         }
         return described | {"status": status}
 
-    def apply(self, entry: Entry, report: Report) -> None:
+    def apply(self, entry: ConfigEntry, report: Report) -> None:
         for action in ("add", "delete") if "rules" in entry else ():
             self.require(action, "approvals.rule")
         agent_entries.apply_agent(entry, report, deploy=False)

@@ -11,8 +11,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import Serializer
 
-from connectors.database import write_transaction
-from connectors.entry import Entry
+from connectors.importing.entries import ConfigEntry
+from connectors.lib.database import write_transaction
 from connectors.models import validate_slug
 from studio.api.approvals import PersonView
 from studio.api.base import Pages
@@ -54,10 +54,10 @@ class Entries(StaffView):
 
     entry: type[Serializer]
 
-    def describe(self, row: Any) -> Entry:
+    def describe(self, row: Any) -> ConfigEntry:
         raise NotImplementedError
 
-    def apply(self, entry: Entry, report: Report) -> None:
+    def apply(self, entry: ConfigEntry, report: Report) -> None:
         raise NotImplementedError
 
     def save(self, given: Any, *, slug: str = "", status: int = 200) -> Response:

@@ -8,18 +8,20 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from connectors import actions, discovery, entry, tools
-from connectors.entry import ConnectorEntry, Entry
+from connectors import actions, discovery, tools
+from connectors.importing import entries
+from connectors.importing.entries import ConfigEntry, ConnectorEntry
+from connectors.lib.people import person_of
+from connectors.lib.validation import StrictSerializer
 from connectors.models import Connector, Discovery, Version
-from connectors.strict import StrictSerializer
 from studio.api.staff.base import Collection, Entries, Member, StaffView, documented
 from studio.config import connector_entries
 from studio.config.entries import Report
 from studio.refusal import Refusal
 
 
-def _described(version: Version) -> Entry:
-    return entry.describe(version, lambda key: "")  # Sent back, a blank keeps the secret.
+def _described(version: Version) -> ConfigEntry:
+    return entries.describe(version, lambda key: "")  # Sent back, a blank keeps the secret.
 
 
 class ConnectorEntries(Entries):
@@ -28,7 +30,7 @@ class ConnectorEntries(Entries):
     )
     entry = ConnectorEntry
 
-    def describe(self, row: Connector) -> Entry:
+    def describe(self, row: Connector) -> ConfigEntry:
         found = row.discovery
         error = {"code": found.error_code, "message": found.error_detail}
         status = {
@@ -41,13 +43,13 @@ class ConnectorEntries(Entries):
         }
         return _described(row.latest) | {"status": status}
 
-    def apply(self, entry: Entry, report: Report) -> None:
+    def apply(self, entry: ConfigEntry, report: Report) -> None:
         known = Connector.objects.filter(slug=entry["slug"]).first()
         proposed, _ = connector_entries.propose(entry, known)
         # What the server last listed, as on the connector's page.
         is_same = known and known.latest.endpoint() == proposed.endpoint()
         found = discovery.Found(known.discovery.listing if known and is_same else None)
-        connector_entries.apply(entry, proposed, found, report, by=self.request.user)
+        connector_entries.apply(entry, proposed, found, report, by=person_of(self.request))
 
 
 @documented("connectors", ConnectorEntry, get="list", post="create")
@@ -102,7 +104,7 @@ class Changes(ConnectorView):
         """Accept the definitions with these digests. Answers with those that are left."""
         connector = self.find("change", slug)
         digests = set(Acceptance().run_validation(request.data)["digests"])
-        actions.accept_changes(connector, digests, by=request.user)
+        actions.accept_changes(connector, digests, by=person_of(request))
         return self.get(request, slug)
 
 
@@ -143,5 +145,5 @@ class OneVersion(ConnectorView):
 class Restore(ConnectorView):
     def post(self, request: Request, slug: str, number: int) -> Response:
         """Save it as a new version. Answers with the newest."""
-        actions.restore(self.version("change", slug, number), by=request.user)
+        actions.restore(self.version("change", slug, number), by=person_of(request))
         return Response(_summary(self.find("change", slug).latest))

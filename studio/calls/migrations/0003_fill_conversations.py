@@ -9,7 +9,7 @@ from django.db import migrations
 from django.db.models import Q
 from django.utils import timezone
 
-from connectors import jsontext
+from connectors.lib import jsontext
 
 NAMESPACE = UUID("6b1f0c52-7d0e-4c0b-9a53-0d5c1f3e8a27")
 

@@ -1,0 +1,81 @@
+"""Sending a call that is one plain request, to a webhook or an API. Never twice."""
+
+from contextlib import aclosing
+
+import httpx
+from django.conf import settings
+from opentelemetry import propagate
+
+from connectors import failures
+from connectors.egress import bodies, budget
+from connectors.failures import Failure
+from connectors.kinds.invocation import Invocation, Outcome
+from connectors.kinds.openapi import requests as api_requests
+from connectors.kinds.webhook import requests as webhook_requests
+from connectors.lib import loop, text
+from connectors.targets import pool
+from connectors.targets.target import Target
+from connectors.tools import results
+from connectors.vault.masking import Masker
+
+
+async def deliver(target: Target, invocation: Invocation) -> Outcome:
+    sent = False
+    try:
+        async with (
+            budget.time_limit(target.timeout),
+            pool.borrow(target, invocation.connection_id) as transport,
+        ):
+            await transport.sign_in()
+            request = (webhook_requests if target.webhook else api_requests).build(
+                target, invocation
+            )
+            request.extensions["timeout"] = {"connect": target.connect_timeout}
+            propagate.inject(request.headers)  # The call's span, if traces are on.
+            sent = True
+            async with aclosing(await transport.handle_async_request(request)) as response:
+                body = await bodies.read(response)
+    except TimeoutError:
+        return Outcome(failure=failures.timeout(target.timeout, unanswered=sent))
+    except Failure as failure:
+        return Outcome(failure=failure)
+    return await loop.sized(len(body), _outcome, target, transport.masker, response, body)
+
+
+def _outcome(target: Target, masker: Masker, response: httpx.Response, body: bytearray) -> Outcome:
+    status = response.status_code
+    most = results.PREVIEW_LENGTH if target.webhook else settings.STUDIO_MAX_INLINE_CHARACTERS
+    most = most if response.is_success else results.PREVIEW_LENGTH
+    if 300 <= status < 400:  # Its body would give away the address.
+        return Outcome(failure=failures.for_status(status, target.advice))
+
+    def clean(text: str) -> str:
+        return (
+            masker.text(text) if response.is_success else target.without_address(masker.text(text))
+        )
+
+    try:
+        says_it_is_text = response.headers.get("content-type", "").startswith("text/")
+        said = clean(
+            body.decode(response.encoding or "utf-8", "replace" if says_it_is_text else "strict")
+        )
+        whole = said.encode(errors="backslashreplace") if len(said) > most else None
+    except UnicodeError:
+        said = f"The answer is {len(body):,} bytes that are not text."
+        whole = clean(body.decode("latin-1")).encode("latin-1")
+    shown = said[: results.PREVIEW_LENGTH] if whole else said
+    if response.is_success:
+        return Outcome(results.of_text(shown or f"Done (HTTP {status})."), None, len(body), whole)
+
+    if status in (401, 403, 429) or status >= 500:
+        failure = failures.for_status(status, target.advice)
+    else:
+        failure = Failure(
+            "tool_error",
+            f"The {'webhook' if target.webhook else 'API'} refused the call (HTTP {status}).",
+        )
+    if said:
+        failure.message += f" It said: {text.excerpt(shown, results.PREVIEW_LENGTH)}"
+    # The message has the whole of a short answer.
+    result = results.of_text(f"HTTP {status}: {shown}", isError=True) if whole else None
+    return Outcome(result, failure, len(body), whole)

@@ -1,0 +1,52 @@
+"""Building and signing the request for a webhook call."""
+
+from datetime import UTC, datetime
+from urllib.parse import quote, urlencode
+
+import httpx
+
+from connectors.failures import Failure
+from connectors.kinds.invocation import Invocation
+from connectors.kinds.webhook import signing
+from connectors.lib import jsontext
+from connectors.targets.target import Target
+from connectors.targets.transport import AFTER_SIGNING
+
+
+def build(target: Target, invocation: Invocation) -> httpx.Request:
+    assert target.webhook
+    url, body, now = httpx.URL(target.url), b"", datetime.now(UTC)
+    headers = {"Accept": "*/*", "User-Agent": "connector-studio"}
+    secret = target.webhook.secret
+    if target.webhook.method == "GET":
+        url = _with_query(url, invocation.arguments_json)
+    else:
+        headers["Content-Type"] = "application/json"
+        payload = {
+            "tool": invocation.tool.name,
+            "agent": invocation.agent_name,
+            "args": jsontext.Raw(invocation.arguments_json),
+            "sentAt": now.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        }
+        body = jsontext.dumps(payload).encode()
+
+    def add_signatures(request: httpx.Request) -> None:
+        # Last, because the query that a GET signs includes any credential that goes there.
+        query = request.url.query
+        request.headers.update(signing.headers(secret, f"msg_{invocation.id}", now, body, query))
+
+    extensions = {AFTER_SIGNING: add_signatures}
+    return httpx.Request(
+        target.webhook.method, url, headers=headers, content=body, extensions=extensions
+    )
+
+
+def _with_query(url: httpx.URL, arguments_json: str) -> httpx.URL:
+    values = {
+        name: jsontext.as_text(value) for name, value in jsontext.loads(arguments_json).items()
+    }
+    query = urlencode(values, quote_via=quote, errors="surrogatepass").encode()
+    try:
+        return url.copy_with(query=b"&".join(filter(None, [url.query, query])) or None)
+    except httpx.InvalidURL:
+        raise Failure("invalid_arguments", "The arguments are too long for a URL.") from None

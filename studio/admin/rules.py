@@ -1,0 +1,95 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import URLPattern, path
+from django.utils.html import format_html
+from django.views.decorators.http import require_POST
+
+from approvals import rules
+from approvals.models import Rule
+from connectors import catalog
+from studio.admin import trials
+
+FOR_EVERY_AGENT = "approvals.change_organisation_rules"
+
+
+class EffectFilter(admin.ChoicesFieldListFilter):
+    def __init__(self, *arguments: Any, **named: Any) -> None:
+        super().__init__(*arguments, **named)
+        self.title = "effect"
+
+
+@admin.register(Rule)
+class RuleAdmin(admin.ModelAdmin):
+    change_form_template = "agents/rule.html"
+    fieldsets = [
+        (None, {"fields": ["requester", "tool", "when", "then", "reason"]}),
+        ("If it asks", {"fields": ["group", "approvers", "exclude_person"]}),
+    ]
+    list_display = ["__str__", "scope", "tool", "when", "then", "reason", "state"]
+    list_select_related = ["requester"]
+    list_filter = [("then", EffectFilter), ("requester", admin.RelatedOnlyFieldListFilter)]
+    search_fields = ["tool", "when", "reason"]
+    actions = ["confirm"]
+
+    @admin.display(description="for")
+    def scope(self, rule: Rule) -> str:
+        return str(rule.requester or "Every agent")
+
+    @admin.display
+    def state(self, rule: Rule) -> str:
+        if not rule.suspended_for:
+            return format_html('<span class="badge good">{}</span>', "In force")
+        tools = ", ".join(rule.suspended_for)
+        return format_html('<span class="badge warn">Suspended</span> for {}', tools)
+
+    def has_change_permission(self, request: HttpRequest, obj: Rule | None = None) -> bool:
+        return super().has_change_permission(request) and _is_in_reach(request, obj)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Rule | None = None) -> bool:
+        return super().has_delete_permission(request) and _is_in_reach(request, obj)
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name == "requester":
+            may = request.user.has_perm(FOR_EVERY_AGENT)
+            labels = {"empty_label": "Every agent"} if may else {"help_text": ""}
+            kwargs |= {"required": not may, **labels}
+        if db_field.name == "when":
+            kwargs["widget"] = forms.Textarea({"rows": 3, "class": "vLargeTextField code"})
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: Rule, form: Any, change: bool) -> None:
+        if "_confirm" in request.POST or obj.then != "allow":
+            obj.suspended_for = []
+        super().save_model(request, obj, form, change)
+        for doubt in rules.doubts(obj, catalog.tool_names()):
+            messages.warning(request, doubt)
+
+    @admin.action(description="Confirm, although asking was turned on", permissions=["change"])
+    def confirm(self, request: HttpRequest, chosen: QuerySet[Rule]) -> None:
+        for rule in chosen:
+            if self.has_change_permission(request, rule):
+                rules.confirm(rule)
+            else:
+                messages.error(request, f"{rule} is the organisation's, which you may not change.")
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(require_POST(self.try_out))
+        return [path("try/", view, name="rule_try"), *super().get_urls()]
+
+    def try_out(self, request: HttpRequest) -> HttpResponse:
+        may_write = self.has_add_permission(request) or self.has_change_permission(request)
+        if not (may_write and request.user.has_perm("calls.view_call")):
+            raise PermissionDenied
+        form = self.get_form(request)(request.POST)
+        trial = trials.try_out(form.instance) if form.is_valid() else None
+        return render(request, "agents/trial.html", {"form": form, "trial": trial})
+
+
+def _is_in_reach(request: HttpRequest, rule: Rule | None) -> bool:
+    return not rule or bool(rule.requester_id) or request.user.has_perm(FOR_EVERY_AGENT)

@@ -1,0 +1,1 @@
+"""Recognising a call that repeats an earlier one."""

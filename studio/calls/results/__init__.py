@@ -1,0 +1,1 @@
+"""Storing and serving results that are too large to return whole."""

@@ -1,0 +1,1 @@
+"""What is done by the clock: recovering lost calls and deleting old ones."""
