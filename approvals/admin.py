@@ -12,13 +12,14 @@ from django.utils.html import format_html
 from approvals import grants, notifications
 from approvals.models import Channel, Grant
 from connectors.audit import log
+from connectors.audit.history import AuditedAdmin
 from connectors.egress import urls
 from connectors.lib.people import person_of
 from connectors.vault import store
 
 
 @admin.register(Grant)
-class GrantAdmin(admin.ModelAdmin):
+class GrantAdmin(AuditedAdmin):
     list_display = ["__str__", "approval__person", "run_id", "granted_by", "expires_at", "state"]
     list_select_related = ["approval__requester", "approval__person", "granted_by"]
     list_display_links = None
@@ -73,7 +74,7 @@ class ChannelForm(forms.ModelForm):
 
 
 @admin.register(Channel)
-class ChannelAdmin(admin.ModelAdmin):
+class ChannelAdmin(AuditedAdmin):
     form = ChannelForm
     list_display = ["name", "kind", "state"]
     filter_horizontal = ["requesters"]

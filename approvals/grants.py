@@ -61,12 +61,11 @@ def _has_basis(_: Snapshot, grant: Grant) -> bool:
     return maker.is_active and (maker.has_perm("approvals.decide_for_others") or theirs.exists())
 
 
-def revoke_baseless(snapshot: Snapshot) -> bool:
+def revoke_baseless(snapshot: Snapshot) -> None:
     """So that they are not listed, and do not come back."""
     for grant in Grant.objects.lasting().select_related("granted_by"):
         if not snapshot.get(_has_basis, grant):
             revoke(grant, by=None)
-    return True
 
 
 def shorten_to_limit(requester: Requester) -> None:

@@ -12,7 +12,7 @@ from django.db.models.signals import post_delete
 from django.dispatch import Signal, receiver
 from django.utils import timezone
 
-from connectors import compare, tools
+from connectors import compare, kinds, tools
 from connectors.audit import log
 from connectors.egress import urls
 from connectors.failures import Failure
@@ -68,6 +68,24 @@ def needs_credential(version: Version) -> bool:
 
 
 @transaction.atomic
+def save_connector(
+    proposed: Version,
+    secrets: Secrets | None,
+    details: dict[str, Any],
+    *,
+    by: Person | None,
+    note: str = "",
+) -> Version | None:
+    """Save a connector, new or not, with `details` such as its name. Then as `save_version`."""
+    connector = proposed.connector
+    changed = [name for name, value in details.items() if getattr(connector, name) != value]
+    for name in changed:
+        setattr(connector, name, details[name])
+    connector.save(update_fields=changed if connector.current else None)
+    return save_version(proposed, secrets, by=by, note=note)
+
+
+@transaction.atomic
 def save_version(
     proposed: Version, secrets: Secrets | None = None, *, by: Person | None, note: str = ""
 ) -> Version | None:
@@ -77,52 +95,75 @@ def save_version(
     Without `secrets`, those stored for the address stay.
     """
     connector, current = proposed.connector, proposed.connector.current
+    _check_enabled_count(proposed)
+    replaces_secret = secrets is not None and _replace_secrets(proposed, secrets)
+    if current and current.state() == proposed.state() and not replaces_secret:
+        return None
+    _append(proposed, by, note or ("New credential" if current and replaces_secret else ""))
+    if current is None or current.endpoint() != proposed.endpoint() or replaces_secret:
+        _discover_afresh(current, proposed)
+    keep_findings(connector, {})
+    if current:
+        _announce_asking(current, proposed)
+    log.record("saved", connector, _summary(current, proposed, replaces_secret), by=by)
+    if current and not current.tools and proposed.tools:
+        first_tools_found.send(Connector, version=proposed)
+    return proposed
+
+
+def _check_enabled_count(proposed: Version) -> None:
     enabled, limit = tools.count_enabled(proposed.tools), settings.STUDIO_MAX_ENABLED_TOOLS
     if enabled > limit:
         message = f"{enabled} tools are on, and one connector can have {limit}. Switch some off."
         raise ValidationError({"tools": message})
 
-    stored = {} if secrets is None else stored_secrets(proposed)
-    replaces_secret = secrets is not None and secrets != stored
-    if current and current.state() == proposed.state() and not replaces_secret:
-        return None
-    if secrets is not None and replaces_secret:
-        old_app = stored.get("client_id")
-        if old_app and old_app != secrets.get("client_id"):  # People's tokens were for that one.
-            Connection.objects.filter(binding=personal_binding(proposed)).update(lapsed=True)
-        store.put(proposed.secret_name, secrets)
-        note = note or ("New credential" if current else "")
-    proposed.number = current.number + 1 if current else 1
-    proposed.enabled_tools = [
-        tool.name for tool in proposed.tools if tool.enabled and not tool.gone
-    ]
-    proposed.saved_by, proposed.note = by, note
-    proposed.save()
-    connector.current = proposed
+
+def _replace_secrets(proposed: Version, secrets: Secrets) -> bool:
+    """False if they are those that are stored."""
+    if secrets == (stored := stored_secrets(proposed)):
+        return False
+    old_app = stored.get("client_id")
+    if old_app and old_app != secrets.get("client_id"):  # People's tokens were for that one.
+        Connection.objects.filter(binding=personal_binding(proposed)).update(lapsed=True)
+    store.put(proposed.secret_name, secrets)
+    return True
+
+
+def _append(version: Version, by: Person | None, note: str) -> None:
+    connector = version.connector
+    version.number = connector.current.number + 1 if connector.current else 1
+    version.enabled_tools = [tool.name for tool in version.tools if tool.enabled and not tool.gone]
+    version.saved_by, version.note = by, note
+    version.save()
+    connector.current = version
     connector.save(update_fields=["current"])
 
-    if current is None or current.endpoint() != proposed.endpoint() or replaces_secret:
-        # What was found at the old address, or with the old credential, no longer applies.
-        retry_at = None if proposed.tools else timezone.now()
-        found = Discovery(connector=connector, retry_at=retry_at)
-        if current:  # But a changed tool is still changed, for the agents that use its address.
-            before = Discovery.objects.get(connector=connector)
-            found.changed_elsewhere = before.changed_elsewhere | {current.url: before.changed}
-            found.changed = found.changed_elsewhere.pop(proposed.url, {})
-            if current.document != proposed.document:
-                found.changed = {}
-            elif current.url == proposed.url:
-                found.listing_json = before.listing_json
-        found.save()
-    keep_findings(connector, {})
-    if current:
-        quiet = {tool.name for tool in current.tools if not tool.ask}
-        if now_asking := [t for t in proposed.tools if t.ask and t.name in quiet]:
-            asking_turned_on.send(Connector, names=list(map(connector.public_name, now_asking)))
-    log.record("saved", connector, _summary(current, proposed, replaces_secret), by=by)
-    if current and not current.tools and proposed.tools:
-        first_tools_found.send(Connector, version=proposed)
-    return proposed
+
+def _discover_afresh(old: Version | None, new: Version) -> None:
+    """What was found at the old address, or with the old credential, no longer applies."""
+    found = Discovery(connector=new.connector, retry_at=None if new.tools else timezone.now())
+    if old:  # But a changed tool is still changed, for the agents that use its address.
+        before = Discovery.objects.get(connector=new.connector)
+        found.changed_elsewhere = before.changed_elsewhere | {old.url: before.changed}
+        found.changed = found.changed_elsewhere.pop(new.url, {})
+        if old.document != new.document:
+            found.changed = {}
+        elif old.url == new.url:
+            found.listing_json = before.listing_json
+    found.save()
+
+
+def _announce_asking(old: Version, new: Version) -> None:
+    quiet = {tool.name for tool in old.tools if not tool.ask}
+    if now_asking := [tool for tool in new.tools if tool.ask and tool.name in quiet]:
+        names = [kinds.public_name(new.connector, tool) for tool in now_asking]
+        asking_turned_on.send(Connector, names=names)
+
+
+@transaction.atomic
+def switch(connector: Connector, *, on: bool) -> None:
+    connector.enabled = on
+    connector.save(update_fields=["enabled"])
 
 
 def _summary(old: Version | None, new: Version, replaces_secret: bool) -> list[str]:
@@ -164,6 +205,7 @@ def save_draft(proposed: Version, secrets: Secrets, *, by: Person, **request: An
     )
     draft = Draft.objects.create(
         connector_id=proposed.connector_id,
+        kind=proposed.kind,
         author=by,
         same_as=current if unchanged else None,
         **proposed.endpoint(),

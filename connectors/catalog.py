@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from connectors import actions, policy, signin
+from connectors import actions, kinds, policy, signin
 from connectors.lib import config_cache
 from connectors.lib.config_cache import Snapshot
 from connectors.models import Connector, Discovery, Version
@@ -26,8 +26,8 @@ class Pinned:
     newest: dict[str, Tool]  # As staff last saved them for this address.
 
     def served(self, name: str) -> str:
-        """The digest of what an MCP server's tool now is, as far as Studio knows."""
-        if self.connector.kind != Connector.Kind.MCP:
+        """The digest of what the server's tool now is, as far as Studio knows."""
+        if not kinds.of(self.connector).server_defines_tools:
             return ""  # The version itself says what is sent.
         return self.changed.get(name) or self.newest.get(name, self.tools[name]).digest
 
@@ -76,7 +76,8 @@ def target(snapshot: Snapshot, version_id: UUID) -> Target:
     """Raises a `Failure`. The first time, this may wait for the secret store."""
     found = snapshot.get(pinned, version_id)
     assert found is not None
-    return Target.build(snapshot, found.endpoint, store.get(found.endpoint.secret_name))
+    secrets = store.get(found.endpoint.secret_name)
+    return kinds.of(found.connector).target(snapshot, found.endpoint, secrets)
 
 
 def versions_in_use(connectors: QuerySet[Connector]) -> list[Version]:
@@ -105,4 +106,4 @@ def tool_names() -> list[str]:
 
 def _tool_names(_: Snapshot) -> list[str]:
     connectors = Connector.objects.select_related("current").exclude(current=None)
-    return [c.public_name(tool) for c in connectors.iterator(20) for tool in c.latest.tools]
+    return [kinds.public_name(c, tool) for c in connectors.iterator(20) for tool in c.latest.tools]

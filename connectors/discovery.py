@@ -8,18 +8,16 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from connectors import actions, failures, signin, tools
+from connectors import actions, kinds, signin, tools
 from connectors.connections import actions as connections
 from connectors.failures import Failure
-from connectors.lib import config_cache, jsontext, loop, text
+from connectors.kinds.base import Lister
+from connectors.lib import config_cache, jsontext, loop
 from connectors.models import Connector, Endpoint, Version
 from connectors.signin.base import Secrets
-from connectors.signin.personal import AccountMethod
-from connectors.targets.target import Target
 
 AT_ONCE = 32
 
@@ -49,69 +47,35 @@ def prepare(endpoint: Endpoint, secrets: Secrets, person_id: int | None) -> Look
 
     Where each person signs in, the tools are listed with this person's account.
     """
+    snapshot = config_cache.current()
+    connection_id = connection_of(endpoint, person_id)
     try:
-        if endpoint.document:
-            from connectors.kinds.openapi import listing  # Its library is large.
-
-            return partial(_read_document, listing.prepare(endpoint, secrets))
-        target, connection_id = target_for(endpoint, secrets, person_id)
+        lister = kinds.of(endpoint).prepare_listing(snapshot, endpoint, secrets, connection_id)
     except Failure as failure:
         return partial(_found, Found(failure=failure))
-    return partial(_look, target, connection_id)
+    return partial(_look, lister)
 
 
 def needs_account(endpoint: Endpoint) -> bool:
     """Whether listing its tools takes some person's own sign-in."""
-    return bool(signin.personal_binding(endpoint)) and not endpoint.document
+    return kinds.of(endpoint).lists_signed_in and bool(signin.personal_binding(endpoint))
 
 
-def target_for(
-    endpoint: Endpoint, secrets: Secrets, person_id: int | None
-) -> tuple[Target, UUID | None]:
-    snapshot = config_cache.current()
-    target = Target.build(snapshot, endpoint, secrets)
-    if target.login.is_personal and person_id:
-        return target, snapshot.get(connections.find, target.login.binding, person_id)
-    return target, None
+def connection_of(endpoint: Endpoint, person_id: int | None) -> UUID | None:
+    if person_id and (binding := signin.personal_binding(endpoint)):
+        return config_cache.current().get(connections.find, binding, person_id)
+    return None
 
 
 async def _found(found: Found) -> Found:
     return found
 
 
-async def _read_document(read: Callable[[], Coroutine[Any, Any, Any]]) -> Found:
+async def _look(lister: Lister) -> Found:
     try:
-        return Found(*await read())
+        return Found(*await lister())
     except Failure as failure:
         return Found(failure=failure)
-
-
-async def _look(target: Target, connection_id: UUID | None) -> Found:
-    if target.webhook:
-        return Found()  # It has nothing to list, and any request to it is a call.
-    from connectors.kinds.mcp.listing import list_tools  # The SDK is slow to import.
-
-    try:
-        await check_connected(target, connection_id)
-        return Found(*await list_tools(target, connection_id))
-    except Failure as failure:
-        return Found(failure=failure)
-
-
-async def check_connected(target: Target, connection_id: UUID | None) -> None:
-    """Without an account, a test goes as far as it can: it finds the provider."""
-    login = target.login
-    if not login.is_personal or connection_id:
-        return
-    detail = "Each person uses their own key. Enter yours to test with, here or under Connections."
-    if isinstance(login.method, AccountMethod):
-        try:
-            async with asyncio.timeout(settings.STUDIO_TEST_SECONDS):
-                issuer = text.excerpt((await login.method.provider(login)).issuer, 200)
-        except TimeoutError:
-            raise failures.timeout(settings.STUDIO_TEST_SECONDS, unanswered=False) from None
-        detail = f"People sign in at {issuer}. Going further needs a connected account."
-    raise Failure("not_connected", failures.not_connected().message, detail)
 
 
 def look_now(servers: list[tuple[Version, Secrets]], person_id: int | None = None) -> list[Found]:

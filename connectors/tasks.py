@@ -7,12 +7,11 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from connectors import discovery, guides, signin
+from connectors import discovery, guides, kinds, signin
 from connectors.discovery import Found
 from connectors.failures import Failure
-from connectors.kinds import plain_http
 from connectors.kinds.invocation import Invocation, Outcome
-from connectors.lib import jsontext, loop, text
+from connectors.lib import config_cache, jsontext, loop, text
 from connectors.models import STORED, Connection, Connector, Discovery, Document, Draft, Version
 from connectors.signin.base import Secrets
 from connectors.tools import Tool, results
@@ -29,10 +28,10 @@ def test_draft(draft_id: str) -> None:
     secrets = store.get(draft.secret_name)
     if not signin.personal_binding(draft):  # Otherwise the tester may yet need them to connect.
         store.put(draft.secret_name, {})
-    if draft.webhook:
-        _send_test(draft, secrets)
-    else:
+    if kinds.of(draft).lists_tools:
         loop.spawn(_test_server(draft, discovery.prepare(draft, secrets, draft.author_id)))
+    else:
+        _send_test(draft, secrets)
 
 
 async def _test_server(draft: Draft, look: discovery.Look) -> None:
@@ -43,8 +42,9 @@ async def _test_server(draft: Draft, look: discovery.Look) -> None:
 
 
 def _send_test(draft: Draft, secrets: Secrets) -> None:
+    kind, connection_id = kinds.of(draft), discovery.connection_of(draft, draft.author_id)
     try:
-        target, connection_id = discovery.target_for(draft, secrets, draft.author_id)
+        target = kind.target(config_cache.current(), draft, secrets)
     except Failure as failure:
         _finish_test(draft, Found(failure=failure))
         return
@@ -59,8 +59,8 @@ def _send_test(draft: Draft, secrets: Secrets) -> None:
 
     async def send_and_keep() -> None:
         try:
-            await discovery.check_connected(target, connection_id)
-            outcome = await plain_http.deliver(target, invocation)
+            await target.check_connected(connection_id)
+            outcome = await kind.send(target, invocation)
         except Failure as failure:
             outcome = Outcome(failure=failure)
         reply = text.excerpt(results.summary(outcome.result or {}), results.PREVIEW_LENGTH)
@@ -100,7 +100,7 @@ def plan_checks() -> None:
     stale = (
         Connector.objects.with_health()
         .filter(enabled=True, discovery__retry_at=None)
-        .exclude(kind=Connector.Kind.WEBHOOK)
+        .filter(kind__in=[kind.id for kind in kinds.KINDS.values() if kind.lists_tools])
         .exclude(current__document__startswith=STORED)
         .exclude(discovery__checked_at__gt=now - timedelta(seconds=settings.STUDIO_CHECK_SECONDS))
     )

@@ -2,8 +2,8 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
+from studio import health
 from studio.calls.results import downloads
-from studio.runtime import health
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="inbox")),

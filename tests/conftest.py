@@ -13,7 +13,7 @@ from django.db import connection
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis
 
-from connectors import sending
+from connectors import kinds
 from connectors.lib import loop
 from studio.accounts.actions import make_staff
 from studio.runtime.migrating import migrate_if_needed
@@ -66,7 +66,7 @@ def database(django_db_blocker):
             stack.callback(server.execute, f"DROP DATABASE {name} WITH (FORCE)")
         migrate_if_needed()
         yield
-        loop.run(sending.close_all())  # Some tests make calls in this process.
+        loop.run(kinds.close_all())  # Some tests make calls in this process.
 
 
 @pytest.fixture(scope="session")

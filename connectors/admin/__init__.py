@@ -6,18 +6,24 @@ from django.http import HttpRequest
 from django.urls import URLPattern, path
 from django.utils.html import format_html
 
-from connectors.admin import importing, library, policy, setup, testing, versions  # noqa: F401  (they register)
+from connectors import kinds
+from connectors.admin import importing, library, network, policy, setup, testing, versions  # noqa: F401  (they register)
+from connectors.audit.history import AuditedAdmin
 from connectors.models import Connector
 
 
 @admin.register(Connector)
-class ConnectorAdmin(admin.ModelAdmin):
-    list_display = ["name", "slug", "kind", "current", "state"]
+class ConnectorAdmin(AuditedAdmin):
+    list_display = ["name", "slug", "kind_label", "current", "state"]
     change_list_template = "connectors/list.html"
     search_fields = ["name", "slug"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Connector]:
         return Connector.objects.with_health()
+
+    @admin.display(description="kind", ordering="kind")
+    def kind_label(self, connector: Connector) -> str:
+        return kinds.of(connector).label
 
     @admin.display
     def state(self, connector: Connector) -> str:

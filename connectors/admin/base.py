@@ -7,6 +7,7 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import render
 from django.views import View
 
+from connectors import kinds
 from connectors.models import Connector
 
 
@@ -30,15 +31,15 @@ class ConnectorView(View):
             self.connector = self.admin.get_object(request, str(connector_id))
             if self.connector is None:
                 raise Http404
-        kind = self.connector.kind if self.connector else request.GET.get("kind")
-        self.is_webhook = kind == Connector.Kind.WEBHOOK
+        asked = self.connector.kind if self.connector else request.GET.get("kind", "")
+        self.kind = kinds.KINDS.get(asked) or kinds.of(Connector())
         return super().dispatch(request, *args, **kwargs)
 
     def render(self, template: str, **context: Any) -> HttpResponse:
         shared = {
             "connector": self.connector,
             "may_change": self.may_change,
-            "is_webhook": self.is_webhook,
+            "kind": self.kind,
             "opts": self.admin.opts,
         }
         context = admin.site.each_context(self.request) | shared | context

@@ -11,9 +11,10 @@ from django.http import QueryDict
 from django.utils.text import slugify
 from rest_framework.exceptions import ValidationError as EntryError
 
-from connectors import actions, signin
+from connectors import actions, kinds, signin
 from connectors.admin import switches
 from connectors.egress.urls import validate_url
+from connectors.kinds.mcp import Mcp
 from connectors.lib import text, validation
 from connectors.models import (
     MAX_TIMEOUT,
@@ -95,6 +96,7 @@ class EndpointForm(forms.Form):
         label="Accept plain http: the credentials then cross the internet unencrypted",
         required=False,
     )
+    new_kind = Mcp.id
     proposed: Version
     secrets: Secrets
     own_keys: Secrets = {}  # Where each person adds their own, what was typed is the tester's.
@@ -102,10 +104,10 @@ class EndpointForm(forms.Form):
     def __init__(self, connector: Connector | None, data: QueryDict | None = None) -> None:
         self.posted = data or QueryDict()
         self.is_new = connector is None
-        self.connector = connector or Connector(pk=_future_id(self.posted))
+        self.connector = connector or Connector(pk=_future_id(self.posted), kind=self.new_kind)
         initial = {} if connector is None else vars(connector) | connector.latest.state()
         super().__init__(data, initial=initial, label_suffix="")
-        if self.connector.kind == Connector.Kind.OPENAPI:
+        if "transport" not in kinds.of(self.connector).fields():
             del self.fields["transport"]
 
     def clean(self) -> dict[str, Any]:

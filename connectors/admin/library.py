@@ -11,7 +11,9 @@ from django.urls import URLPattern, path
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
+from connectors.audit.history import AuditedAdmin
 from connectors.importing import creation, library
+from connectors.kinds import KINDS
 from connectors.lib import text
 from connectors.lib.people import person_of
 from connectors.models import LibraryEntry
@@ -19,7 +21,7 @@ from connectors.signin import METHODS
 
 
 @admin.register(LibraryEntry)
-class LibraryAdmin(admin.ModelAdmin):
+class LibraryAdmin(AuditedAdmin):
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False  # A version is published from its connector's page.
 
@@ -33,7 +35,12 @@ class LibraryAdmin(admin.ModelAdmin):
         for word in text.typed(request.GET, "q").split():
             found = found.filter(document__icontains=json.dumps(word)[1:-1])
         entries = [
-            (entry, connector, METHODS[connector["signin"]["method"]].label)
+            (
+                entry,
+                connector,
+                KINDS[connector["kind"]],
+                METHODS[connector["signin"]["method"]].label,
+            )
             for entry in found
             for connector in [json.loads(entry.document)["connector"]]
         ]
@@ -68,7 +75,6 @@ class LibraryAdmin(admin.ModelAdmin):
         except ValidationError as error:
             messages.error(request, f"Nothing was installed. {' '.join(error.messages)}")
             return redirect("admin:connectors_libraryentry_changelist")
-        self.log_addition(request, connector, "Installed from the Library.")
         messages.success(
             request, f"Installed {connector} as {connector.slug}. {creation.next_step(connector)}"
         )

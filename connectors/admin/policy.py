@@ -4,12 +4,13 @@ from django import forms
 from django.contrib import admin
 from django.http import HttpRequest
 
+from connectors.audit.history import AuditedAdmin
 from connectors.models import PolicyRule
 from connectors.signin import METHODS
 
 
 @admin.register(PolicyRule)
-class PolicyRuleAdmin(admin.ModelAdmin):
+class PolicyRuleAdmin(AuditedAdmin):
     list_display = ["__str__", "reason"]
     list_select_related = ["connector"]
 

@@ -9,7 +9,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
-from connectors import actions, tasks
+from connectors import actions, kinds, tasks
 from connectors.admin.forms import EndpointForm
 from connectors.admin.setup import SetupView
 from connectors.lib.people import person_of
@@ -19,11 +19,9 @@ from connectors.signin import aws_setup
 
 class StartTest(SetupView):
     def post(self, request: HttpRequest) -> HttpResponse:
-        form = (
-            self.form(request.POST)
-            if self.is_webhook
-            else EndpointForm(self.connector, request.POST)
-        )
+        # A webhook's test sends its tool, and so needs the whole form.
+        is_listing = self.kind.lists_tools
+        form = EndpointForm(self.connector, request.POST) if is_listing else self.form(request.POST)
         if not form.is_valid():
             return self.problems(form)
         proposed, secrets = form.proposed, form.secrets
@@ -44,7 +42,7 @@ class StartTest(SetupView):
 class TestOutcome(SetupView):
     def post(self, request: HttpRequest, draft_id: UUID) -> HttpResponse:
         draft = get_object_or_404(Draft, pk=draft_id, author=request.user.pk)
-        limit = draft.timeout if draft.webhook else settings.STUDIO_TEST_SECONDS
+        limit = settings.STUDIO_TEST_SECONDS if kinds.of(draft).lists_tools else draft.timeout
         patience = timedelta(seconds=limit + 10)
         if draft.checked_at is None and timezone.now() - draft.created_at < patience:
             return HttpResponse(status=204)  # The page asks again.

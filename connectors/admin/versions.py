@@ -35,7 +35,6 @@ class Versions(ConnectorView):
         old = self._version(request.POST.get("restore", ""))
         try:
             if saved := actions.restore(old, by=person_of(request)):
-                self.admin.log_change(request, old.connector, f"Restored {old} as {saved}.")
                 messages.success(request, f"Restored {old} as {saved}.")
             else:
                 messages.info(request, f"The newest version is already the same as {old}.")
@@ -51,7 +50,6 @@ class Versions(ConnectorView):
         except ValidationError as error:
             messages.error(self.request, " ".join(error.messages))
             return redirect(self.request.path)
-        self.admin.log_change(self.request, version.connector, f"Published {version}.")
         messages.success(self.request, f"Published {entry}. It includes the URL, and no secret.")
         return redirect("admin:connectors_libraryentry_changelist")
 

@@ -7,7 +7,7 @@ from django.http import QueryDict
 from rest_framework.exceptions import ValidationError as EntryError
 
 from connectors.admin.forms import SetupForm, messages_of
-from connectors.kinds.webhook import definition
+from connectors.kinds.webhook import Webhook, definition
 from connectors.lib import jsontext
 from connectors.models import Connector
 
@@ -15,6 +15,7 @@ COLUMNS = ("name", "type", "description", "required")
 
 
 class WebhookForm(SetupForm):
+    new_kind = Webhook.id
     method = forms.ChoiceField(choices=[(method, method) for method in definition.METHODS])
     wait = forms.BooleanField(label="Wait for the response", required=False)
     read_only = forms.BooleanField(label="Only reads data", required=False)
@@ -24,8 +25,6 @@ class WebhookForm(SetupForm):
 
     def __init__(self, connector: Connector | None, data: QueryDict | None = None) -> None:
         super().__init__(connector, data)
-        self.connector.kind = Connector.Kind.WEBHOOK
-        del self.fields["transport"]
         self.fields["guide"].required = False
         self.fields["url"].widget.attrs["placeholder"] = "https://desk.example.com/escalations"
         self.fields["description"].help_text = "Tells agents when to call it."

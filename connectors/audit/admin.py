@@ -9,13 +9,14 @@ from django.urls import URLPattern, path
 from django.utils.html import format_html
 
 from connectors.audit import export, log
+from connectors.audit.history import AuditedAdmin
 from connectors.audit.models import Entry
 from connectors.lib import loop, text
 from connectors.templatetags.untrusted import visible
 
 
 @admin.register(Entry)
-class EntryAdmin(admin.ModelAdmin):
+class EntryAdmin(AuditedAdmin):
     list_display = ["at", "by", "what"]
     fields = ["at", "who", "via", "action", "kind", "subject", "subject_id", "in_full"]
     list_filter = ["at", "via", "action", "kind"]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 
 from connectors.audit.models import Entry, Via
 from connectors.lib import text
@@ -43,3 +43,7 @@ def record(
         subject_id=subject_id,
         details=QUERY.sub("?…", text.excerpt("\n".join(details), MAX_DETAILS)),
     )
+
+
+def about(subject: Model) -> QuerySet[Entry]:
+    return Entry.objects.filter(kind=subject._meta.verbose_name, subject_id=str(subject.pk))

@@ -12,7 +12,7 @@ from django.db.models.signals import post_delete
 from django.dispatch import receiver
 from django.utils import timezone
 
-from connectors import signin
+from connectors import kinds, signin
 from connectors.audit import log
 from connectors.egress import urls
 from connectors.failures import Failure
@@ -23,7 +23,6 @@ from connectors.models import Authorization, Connection, Discovery, Draft, Endpo
 from connectors.signin import renewal
 from connectors.signin.base import Credential, Login, Secrets
 from connectors.signin.personal import AccountMethod
-from connectors.targets.target import Target
 from connectors.vault import store
 
 AUTHORIZATION_LIFE = timedelta(minutes=30)
@@ -36,7 +35,11 @@ def find(_: Snapshot, binding: str, person_id: int) -> UUID | None:
 
 
 def login_for(endpoint: Version | Draft) -> Login:
-    return Target.build(config_cache.current(), endpoint, store.get(endpoint.secret_name)).login
+    return (
+        kinds.of(endpoint)
+        .target(config_cache.current(), endpoint, store.get(endpoint.secret_name))
+        .login
+    )
 
 
 def save_keys(endpoint: Endpoint, keys: Secrets, *, by: Person) -> None:

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils.text import slugify
 from rest_framework.exceptions import ValidationError as EntryError
 
-from connectors import actions, signin, tools
+from connectors import actions, kinds, signin, tools
 from connectors.importing import entries
 from connectors.importing.entries import ConfigEntry
 from connectors.lib import text, validation
@@ -56,20 +56,16 @@ def create(
             "The file holds a secret, which a Library file never does. Remove it."
         )
 
-    connector.description, connector.enabled = (
-        data.get("description", ""),
-        data.get("enabled", True),
-    )
-    connector.tools_reviewed = False
-    connector.save()
     choices = entries.choices(data, {})
-    if reviewed is not None and not connector.is_webhook:  # A webhook's tool is in the entry.
+    if reviewed is not None and kinds.of(connector).lists_tools:  # Else the tool is in the entry.
         for name, switches in choices.items():
             if switches.get("ask") is False:
                 switches["digest"] = text.excerpt(str(reviewed.get(name, "")), 64)
     merged = tools.merge(proposed.tools, listing, choices=choices)
-    proposed = proposed.propose(merged, presets={} if merged else choices)
-    actions.save_version(proposed, entered or None, by=by, note=note)
+    details = entries.details(data) | {"tools_reviewed": False}
+    actions.save_connector(
+        proposed.with_tools(merged, choices), entered or None, details, by=by, note=note
+    )
     return connector
 
 
@@ -91,7 +87,7 @@ def next_step(connector: Connector) -> str:
         return "It has a new External ID: see Role setup on its page."
     if signin.personal_binding(version):
         return "Each person connects to it under Connections."
-    if version.tools and not version.webhook:
+    if version.tools and kinds.of(connector).lists_tools:
         on, offered = len(version.enabled_tools), len(version.tools)
         return f"{on:,} of its {offered:,} tools are on. Review them."
     return "Review its tools."

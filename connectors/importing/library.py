@@ -5,6 +5,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
+from connectors import kinds
 from connectors.egress import urls
 from connectors.importing import creation, entries
 from connectors.lib.people import Person
@@ -41,7 +42,8 @@ def install(data: dict[str, Any], *, slug: str | None = None, by: Person | None)
         raise ValidationError("The Library file has no connector in it.")
     creation.require_free(slug)
     given = given | ({"slug": slug} if slug else {})
-    if given.get("tools") and given.get("kind") != Connector.Kind.WEBHOOK:
+    kind = kinds.KINDS.get(str(given.get("kind", Connector().kind)))
+    if given.get("tools") and kind and kind.lists_tools:
         given["only_named_tools"] = True  # Nobody has reviewed what the server has added since.
     reviewed = data["reviewed"] if isinstance(data.get("reviewed"), dict) else {}
     return creation.create(given, by=by, note="From the Library", reviewed=reviewed)

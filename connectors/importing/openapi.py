@@ -13,7 +13,7 @@ from connectors.egress.transport import GuardedTransport
 from connectors.failures import Failure
 from connectors.importing import creation
 from connectors.importing.creation import Imported
-from connectors.kinds.openapi import document, operations, sources
+from connectors.kinds.openapi import OpenApi, document, operations, sources
 from connectors.lib import config_cache, loop, text
 from connectors.lib.people import Person
 from connectors.models import Connector, Version
@@ -51,7 +51,7 @@ def install(
         raise ValidationError(["No operation in the document can be a tool.", *skipped[:5]])
     with transaction.atomic():
         source = source_url or sources.keep(data)
-        if known := Connector.objects.filter(slug=slug, kind=Connector.Kind.OPENAPI).first():
+        if known := Connector.objects.filter(slug=slug, kind=OpenApi.id).first():
             connector = _update(actions.lock(known), source, url, listing, by)
         else:
             creation.require_free(slug)
@@ -72,7 +72,7 @@ def _create(
     title = text.excerpt(document.about(data, "title"), 80)[:100] or "API"
     urls.validate_url(url := url or document.base_url(data, source_url))
     entry = {
-        "kind": "openapi",
+        "kind": OpenApi.id,
         "slug": slug or _short_slug(title),
         "name": title,
         "description": text.excerpt(document.about(data, "description").partition("\n\n")[0], 300),

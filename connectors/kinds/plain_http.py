@@ -1,17 +1,15 @@
 """Sending a call that is one plain request, to a webhook or an API. Never twice."""
 
+from collections.abc import Callable
 from contextlib import aclosing
 
 import httpx
-from django.conf import settings
 from opentelemetry import propagate
 
 from connectors import failures
 from connectors.egress import bodies, budget
 from connectors.failures import Failure
 from connectors.kinds.invocation import Invocation, Outcome
-from connectors.kinds.openapi import requests as api_requests
-from connectors.kinds.webhook import requests as webhook_requests
 from connectors.lib import loop, text
 from connectors.targets import pool
 from connectors.targets.target import Target
@@ -19,7 +17,14 @@ from connectors.tools import results
 from connectors.vault.masking import Masker
 
 
-async def deliver(target: Target, invocation: Invocation) -> Outcome:
+async def send(
+    target: Target,
+    invocation: Invocation,
+    build: Callable[[Target, Invocation], httpx.Request],
+    receiver: str,
+    most: int,
+) -> Outcome:
+    """`receiver` is what messages call it. An answer of over `most` characters goes to a file."""
     sent = False
     try:
         async with (
@@ -27,9 +32,7 @@ async def deliver(target: Target, invocation: Invocation) -> Outcome:
             pool.borrow(target, invocation.connection_id) as transport,
         ):
             await transport.sign_in()
-            request = (webhook_requests if target.webhook else api_requests).build(
-                target, invocation
-            )
+            request = build(target, invocation)
             request.extensions["timeout"] = {"connect": target.connect_timeout}
             propagate.inject(request.headers)  # The call's span, if traces are on.
             sent = True
@@ -39,12 +42,20 @@ async def deliver(target: Target, invocation: Invocation) -> Outcome:
         return Outcome(failure=failures.timeout(target.timeout, unanswered=sent))
     except Failure as failure:
         return Outcome(failure=failure)
-    return await loop.sized(len(body), _outcome, target, transport.masker, response, body)
+    return await loop.sized(
+        len(body), _outcome, target, transport.masker, response, body, receiver, most
+    )
 
 
-def _outcome(target: Target, masker: Masker, response: httpx.Response, body: bytearray) -> Outcome:
+def _outcome(
+    target: Target,
+    masker: Masker,
+    response: httpx.Response,
+    body: bytearray,
+    receiver: str,
+    most: int,
+) -> Outcome:
     status = response.status_code
-    most = results.PREVIEW_LENGTH if target.webhook else settings.STUDIO_MAX_INLINE_CHARACTERS
     most = most if response.is_success else results.PREVIEW_LENGTH
     if 300 <= status < 400:  # Its body would give away the address.
         return Outcome(failure=failures.for_status(status, target.advice))
@@ -70,10 +81,7 @@ def _outcome(target: Target, masker: Masker, response: httpx.Response, body: byt
     if status in (401, 403, 429) or status >= 500:
         failure = failures.for_status(status, target.advice)
     else:
-        failure = Failure(
-            "tool_error",
-            f"The {'webhook' if target.webhook else 'API'} refused the call (HTTP {status}).",
-        )
+        failure = Failure("tool_error", f"The {receiver} refused the call (HTTP {status}).")
     if said:
         failure.message += f" It said: {text.excerpt(shown, results.PREVIEW_LENGTH)}"
     # The message has the whole of a short answer.

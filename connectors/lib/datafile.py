@@ -2,65 +2,17 @@
 
 import json
 import math
-import re
 from typing import Any
 
-import yaml
 from django.conf import settings
 from django.core.exceptions import ValidationError
 
-from connectors.lib import text
+from connectors.lib import text, yamltext
 
 MAX_COMMENTED_LENGTH = 200_000  # The library that reads comments is slow.
 MAX_DEPTH = 100
-HINTS = {
-    r"^ *\t": "Indent with spaces, not tabs.",
-    r"\A\s*```": "Remove the ``` lines around it.",
-    r":\xa0|^ *\xa0": "It has no-break spaces in place of ordinary ones.",
-}
-
-
-class Loader(yaml.CSafeLoader):
-    """With JSON's types, as OpenAPI asks. So `no`, `1.10.0` and `2027-01-02` stay text."""
-
-    yaml_implicit_resolvers: dict[Any, Any] = {}
-
-    def __init__(self, source: str) -> None:
-        super().__init__(source)
-        self.flattened: set[Any] = set()
-
-    def flatten_mapping(self, node: Any) -> None:
-        self.flattened.add(node)
-        super().flatten_mapping(node)
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        # One that another mapping has merged in has had its own merges added, which may overlap.
-        for key, _ in () if node in self.flattened else node.value:
-            if str(key.value) in seen:
-                problem = "this key appears twice"
-                raise yaml.constructor.ConstructorError(
-                    problem=problem, problem_mark=key.start_mark
-                )
-            seen.add(str(key.value))
-        self.flatten_mapping(node)
-        return {str(key.value): self.construct_object(value, deep) for key, value in node.value}
-
-
-for _tag, _pattern, _first in (
-    ("null", "~|null|Null|NULL|", [*"~nN", ""]),
-    ("bool", "true|True|TRUE|false|False|FALSE", "tTfF"),
-    ("int", "-?(0|[1-9][0-9]{0,99})", "-0123456789"),
-    (
-        "float",
-        r"-?(0|[1-9][0-9]*)?(\.[0-9]+|(\.[0-9]+|(?<=[0-9]))[eE][-+]?[0-9]{1,2})",
-        "-.0123456789",
-    ),
-    ("merge", "<<", "<"),
-):
-    Loader.add_implicit_resolver(
-        f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), _first
-    )
+ALIASES = "The file's aliases make it over twenty times its size."
+TOO_DEEP = f"The file is nested more than {MAX_DEPTH} deep, the limit."
 
 
 def read(content: bytes) -> Any:
@@ -109,27 +61,15 @@ def _json(source: str) -> Any:
 
 def _yaml(source: str) -> Any:
     try:
-        return yaml.load(source, Loader)
-    except yaml.MarkedYAMLError as error:
-        line, problem = yaml_problem(error, source)
-        raise ValidationError(f"Line {line} is not valid YAML: {problem}") from None
-    except yaml.reader.ReaderError as error:
-        line = source.encode()[: error.position].count(b"\n") + 1
-        raise ValidationError(f"Line {line} has a control character, which YAML forbids.") from None
-    except (ValueError, KeyError, AttributeError, TypeError):
-        raise ValidationError("A value does not fit the YAML tag in front of it.") from None
-
-
-def yaml_problem(error: yaml.MarkedYAMLError, source: str) -> tuple[int, str]:
-    """The line and the cause. Not the error's own text, which quotes what could be a secret."""
-    line = error.problem_mark.line + 1 if error.problem_mark else 1
-    context = f" ({error.context})" if error.context else ""
-    hints = [hint for pattern, hint in HINTS.items() if re.search(pattern, source, re.MULTILINE)]
-    return line, " ".join([f"{error.problem}{context}.", *hints])
+        return yamltext.Reader(most_values=len(source) + 100_000, most_depth=MAX_DEPTH).read(source)
+    except yamltext.Unreadable as error:
+        raise ValidationError(f"Line {error.line} is not valid YAML: {error.problem}") from None
+    except yamltext.TooLarge as error:
+        raise ValidationError(TOO_DEEP if error.is_too_deep else ALIASES) from None
 
 
 def _check_size(data: Any, length: int) -> None:
-    """YAML's aliases can make a small file stand for a huge one, or contain itself."""
+    """An alias of a long text costs nothing until the data is written out."""
     level, room = [data], 20 * length + 100_000
     for _ in range(MAX_DEPTH):
         deeper: list[Any] = []
@@ -151,7 +91,7 @@ def _check_size(data: Any, length: int) -> None:
                     "The file has a value that JSON lacks, such as NaN or Infinity."
                 )
             if room < 0:
-                raise ValidationError("The file's aliases make it over twenty times its size.")
+                raise ValidationError(ALIASES)
         if not (level := deeper):
             return
-    raise ValidationError(f"The file is nested more than {MAX_DEPTH} deep, the limit.")
+    raise ValidationError(TOO_DEEP)

@@ -41,3 +41,10 @@ def spell(place: Place) -> str:
 
 def pick(entry: Mapping[str, Any], *keys: str) -> dict[str, Any]:
     return {key: entry[key] for key in keys if key in entry}
+
+
+def optional_choice(*choices: str) -> serializers.ChoiceField:
+    message = f'"{{input}}" is not known. Use {" or ".join(choices)}.'
+    return serializers.ChoiceField(
+        choices, required=False, error_messages={"invalid_choice": message}
+    )

@@ -53,6 +53,7 @@ class Draft(Endpoint, Findings):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     connector_id = models.UUIDField()  # The connector's, or the one that it will get.
+    kind = models.CharField(max_length=10, default="mcp")
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     # Set when nothing differs from this version, so the outcome speaks for the connector.
     same_as = models.ForeignKey(Version, models.SET_NULL, null=True, related_name="+")

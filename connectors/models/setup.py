@@ -9,7 +9,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 
 from connectors.lib import jsontext
-from connectors.tools import Tool
+from connectors.tools import Choices, Tool
 
 # No doubled or trailing underscore, so "<slug>__<tool>" can be read only one way.
 validate_slug = RegexValidator(
@@ -38,14 +38,9 @@ class ConnectorQuerySet(models.QuerySet["Connector"]):
 
 
 class Connector(models.Model):
-    class Kind(models.TextChoices):
-        MCP = "mcp", "MCP server"
-        WEBHOOK = "webhook", "Webhook tool"
-        OPENAPI = "openapi", "OpenAPI"
-
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     slug = models.CharField(max_length=40, unique=True, validators=[validate_connector_slug])
-    kind = models.CharField(max_length=10, choices=Kind, default=Kind.MCP)
+    kind = models.CharField(max_length=10, default="mcp")  # See `connectors.kinds`.
     name = models.CharField(max_length=100)
     description = models.TextField(blank=True)
     enabled = models.BooleanField("switched on", default=True)
@@ -74,13 +69,6 @@ class Connector(models.Model):
             return "warn", "Tools changed"
         return ("good", "Ready") if self.tools_reviewed else ("warn", "Tools not reviewed")
 
-    @property
-    def is_webhook(self) -> bool:
-        return self.kind == self.Kind.WEBHOOK
-
-    def public_name(self, tool: Tool) -> str:
-        return self.slug if self.is_webhook else tool.public_name(self.slug)
-
     def propose(self, **changes: Any) -> "Version":
         """An unsaved version: the newest one, or the defaults, with these changes."""
         return Version(connector=self, **(self.current.state() if self.current else {}) | changes)
@@ -101,6 +89,7 @@ class Endpoint(models.Model):
         SSE = "sse", "SSE"
 
     connector_id: uuid.UUID
+    kind: str
     ENDPOINT_FIELDS = (
         "url",
         "transport",
@@ -124,7 +113,7 @@ class Endpoint(models.Model):
     signin_options = models.JSONField(default=dict)
     headers = models.JSONField(default=dict)  # This and the next: see `connectors.targets.extras`.
     query = models.JSONField(default=dict)
-    webhook = models.JSONField(null=True)  # See `webhooks.definition`. Null for the other kinds.
+    webhook = models.JSONField(null=True)  # See `webhook.definition`. Null for the other kinds.
     # For OpenAPI: the document's URL, or the name of a stored `Document`.
     document = models.CharField(max_length=2000, blank=True)
 
@@ -173,6 +162,10 @@ class Version(Endpoint):
         return f"v{self.number}"
 
     @cached_property
+    def kind(self) -> str:  # type: ignore[override]
+        return self.connector.kind
+
+    @cached_property
     def tools(self) -> list[Tool]:
         return [Tool(**entry) for entry in jsontext.loads(self.tools_json)]
 
@@ -189,6 +182,10 @@ class Version(Endpoint):
         if tools is not None:
             changes["tools_json"] = jsontext.dumps([tool.stored() for tool in tools])
         return type(self)(connector=self.connector, **self.state() | changes)
+
+    def with_tools(self, tools: list[Tool], choices: Choices) -> Self:
+        """While it has no tools, the `choices` of switches wait for them."""
+        return self.propose(tools, presets={} if tools else choices)
 
 
 class Document(models.Model):

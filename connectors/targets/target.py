@@ -1,26 +1,24 @@
 """Everything needed to reach one server, loaded so that sending needs no query."""
 
+import asyncio
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
+from uuid import UUID
 
 import httpx
+from django.conf import settings
 from yarl import URL
 
 from connectors import failures, policy
 from connectors.egress import rules, urls
-from connectors.failures import Advice
-from connectors.kinds.webhook import signing
+from connectors.failures import Advice, Failure
+from connectors.lib import text
 from connectors.lib.config_cache import Snapshot
 from connectors.models import Endpoint
 from connectors.signin import METHODS
 from connectors.signin.base import Login, Secrets
-
-
-@dataclass(frozen=True)
-class Webhook:
-    method: str
-    secret: str = field(repr=False)
+from connectors.signin.personal import AccountMethod
 
 
 @dataclass(frozen=True)
@@ -30,15 +28,22 @@ class Target:
     login: Login
     transport: str
     timeout: float
-    webhook: Webhook | None = None
     needs_privacy: bool = False
     headers: dict[str, str] = field(default_factory=dict, hash=False)
     query: dict[str, str] = field(default_factory=dict, hash=False)
     address: str = ""  # See `Endpoint.address`.
 
     @classmethod
-    def build(cls, snapshot: Snapshot, endpoint: Endpoint, secrets: Secrets) -> Self:
-        """Raises a `Failure` if the policy blocks it or a credential is missing."""
+    def build(
+        cls,
+        snapshot: Snapshot,
+        endpoint: Endpoint,
+        secrets: Secrets,
+        *,
+        is_plain_http: bool,
+        **more: Any,
+    ) -> Self:
+        """Raises a `Failure`. `more` is for the fields of a subclass."""
         if reason := policy.objection(snapshot, endpoint):
             raise failures.blocked_by_policy(reason)
         method, options = METHODS[endpoint.signin], endpoint.signin_options
@@ -46,9 +51,6 @@ class Target:
             raise failures.needs_credential("The connector has no credential for this address.")
         if method.needs_https:
             urls.require_https(endpoint.url)
-        webhook = (
-            Webhook(endpoint.webhook["method"], signing.secret()) if endpoint.webhook else None
-        )
         network = snapshot.get(rules.load)
         login = Login(
             method,
@@ -57,7 +59,7 @@ class Target:
             network,
             options,
             secrets,
-            bool(webhook or endpoint.document),
+            is_plain_http,
             policy.blocked_hosts(snapshot, endpoint),
         )
         needs_privacy = method.id != "none" and not endpoint.allow_http
@@ -65,11 +67,11 @@ class Target:
             login,
             endpoint.transport,
             endpoint.timeout,
-            webhook,
             needs_privacy,
             endpoint.headers,
             endpoint.query,
             endpoint.address,
+            **more,
         )
 
     @property
@@ -86,11 +88,10 @@ class Target:
         login = self.login
         return [
             *login.method.to_mask(login.options, login.secrets),
-            *([self.webhook.secret] if self.webhook else []),
             *(urls.random_parts(self.url) if login.method.id == "none" else []),
         ]
 
-    def without_address(self, text: str) -> str:
+    def without_address(self, said: str) -> str:
         """Error pages quote the URL. Agents never get it, and its path can be a secret."""
         url = URL(self.url)
         parts = {
@@ -105,8 +106,8 @@ class Target:
         for part in sorted(
             (part for part in parts if part and len(part) > 5), key=len, reverse=True
         ):
-            text = text.replace(part, "[server]")
-        return text
+            said = said.replace(part, "[server]")
+        return said
 
     @property
     def advice(self) -> Advice:
@@ -118,3 +119,20 @@ class Target:
     def connect_timeout(self) -> float:
         """Less than the whole limit, so that failing to connect is known to have sent nothing."""
         return min(10, self.timeout * 0.8)
+
+    async def check_connected(self, connection_id: UUID | None) -> None:
+        """Without an account, a test goes as far as it can: it finds the provider."""
+        login = self.login
+        if not login.is_personal or connection_id:
+            return
+        detail = (
+            "Each person uses their own key. Enter yours to test with, here or under Connections."
+        )
+        if isinstance(login.method, AccountMethod):
+            try:
+                async with asyncio.timeout(settings.STUDIO_TEST_SECONDS):
+                    issuer = text.excerpt((await login.method.provider(login)).issuer, 200)
+            except TimeoutError:
+                raise failures.timeout(settings.STUDIO_TEST_SECONDS, unanswered=False) from None
+            detail = f"People sign in at {issuer}. Going further needs a connected account."
+        raise Failure("not_connected", failures.not_connected().message, detail)

@@ -36,6 +36,15 @@ def put(name: str, values: dict[str, str], *, local: bool = False) -> None:
         transaction.on_commit(partial(_move_or_log, secret))
 
 
+@transaction.atomic
+def put_first(name: str, values: dict[str, str]) -> bool:
+    """Only if the name has no value yet. Of two at once, the second waits and gets False."""
+    _, is_first = Secret.objects.get_or_create(name=name)
+    if is_first:
+        put(name, values)
+    return is_first
+
+
 def get(name: str) -> dict[str, str]:
     """Raises a `Failure` if it is there but cannot be read."""
     secret = Secret.objects.filter(name=name).first()

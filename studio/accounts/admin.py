@@ -1,5 +1,6 @@
 from django.contrib import admin
-from django.contrib.auth.admin import UserAdmin
+from django.contrib.auth.admin import GroupAdmin, UserAdmin
+from django.contrib.auth.models import Group
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -7,6 +8,7 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 
 from connectors.audit import log
+from connectors.audit.history import AuditedAdmin
 from connectors.kinds.webhook import signing
 from studio.accounts import actions, second_factor
 from studio.accounts.models import Organisation, Person, PersonalToken
@@ -14,8 +16,16 @@ from studio.accounts.models import Organisation, Person, PersonalToken
 SECRET_ACTIONS = ("reveal", "rotate")
 
 
+admin.site.unregister(Group)
+
+
+@admin.register(Group)
+class AuditedGroupAdmin(AuditedAdmin, GroupAdmin):
+    pass
+
+
 @admin.register(Person)
-class PersonAdmin(UserAdmin):
+class PersonAdmin(AuditedAdmin, UserAdmin):
     actions = ["invite", "remove_second_factor"]
 
     @admin.action(description="Make links to set a password", permissions=["change"])
@@ -32,7 +42,7 @@ class PersonAdmin(UserAdmin):
 
 
 @admin.register(PersonalToken)
-class PersonalTokenAdmin(admin.ModelAdmin):
+class PersonalTokenAdmin(AuditedAdmin):
     list_display = ["__str__", "person", "label", "created_at", "revoked_at"]
     list_select_related = ["person"]
     readonly_fields = ["person", "created_at", "revoked_at"]
@@ -48,7 +58,7 @@ class PersonalTokenAdmin(admin.ModelAdmin):
 
 
 @admin.register(Organisation)
-class OrganisationAdmin(admin.ModelAdmin):
+class OrganisationAdmin(AuditedAdmin):
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 

@@ -10,6 +10,7 @@ from django.urls import URLPattern, path
 from django.views.decorators.http import require_POST
 
 from approvals.models import Rule
+from connectors.audit.history import AuditedAdmin
 from connectors.lib.people import person_of
 from connectors.models import Connector
 from studio.admin import palette, snippets
@@ -20,12 +21,15 @@ from studio.calls.models import Callback
 from studio.refusal import Refusal
 
 admin.site.register(
-    Plan, list_display=["name", "slug", "max_tools"], prepopulated_fields={"slug": ["name"]}
+    Plan,
+    AuditedAdmin,
+    list_display=["name", "slug", "max_tools"],
+    prepopulated_fields={"slug": ["name"]},
 )
 
 
 @admin.register(Agent)
-class AgentAdmin(admin.ModelAdmin):
+class AgentAdmin(AuditedAdmin):
     form = AgentForm
     change_form_template = "agents/agent.html"
     list_display = ["name", "slug", "owner", "plan", "deployment", "enabled"]
@@ -61,10 +65,8 @@ class AgentAdmin(admin.ModelAdmin):
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
         actions.attach(agent := form.instance, form.wanted)
-        if "_deploy" in request.POST and (
-            deployment := actions.deploy(agent, by=person_of(request))
-        ):
-            self.log_change(request, agent, f"{deployment}.")
+        if "_deploy" in request.POST:
+            actions.deploy(agent, by=person_of(request))
         elif Agent.objects.filter(pk=agent.pk, deployment__paused=True).exists():
             messages.warning(request, f"{agent} is paused until it is deployed within its plan.")
 
@@ -100,8 +102,7 @@ class AgentAdmin(admin.ModelAdmin):
                 "pins": pins.select_related("version__connector__current").defer(
                     "version__tools_json", "version__connector__current__tools_json"
                 ),
-                "undeployed_changes": toolset.newest_pins(agent.pk)
-                != toolset.deployed_pins(agent.deployment_id),
+                "undeployed_changes": toolset.has_undeployed_changes(agent),
                 "deployments": agent.deployments.select_related("deployed_by").order_by("-number")[
                     :20
                 ],
@@ -144,7 +145,6 @@ class AgentAdmin(admin.ModelAdmin):
         except Refusal as refusal:
             messages.error(request, refusal.message)
         else:
-            self.log_change(request, agent, f"Rolled back to {earlier}.")
             messages.success(
                 request, f"Rolled back to {earlier}. What has been switched off since stays off."
             )
@@ -162,10 +162,8 @@ class AgentAdmin(admin.ModelAdmin):
         if (key_id := request.POST.get("revoke", "")).isdecimal():
             key = get_object_or_404(agent.keys, for_playground=False, pk=key_id)
             key.revoke()
-            self.log_change(request, agent, f"Revoked the key {key}.")
         elif (posted := KeyForm(request.POST)).is_valid():
             secret = actions.issue_key(agent, **posted.cleaned_data)
-            self.log_change(request, agent, "Made a key.")
         else:
             form = posted
         context = _keys_context(agent, form, secret) | {"has_change_permission": True}

@@ -10,6 +10,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import URLPattern, path
 
+from connectors.audit.history import AuditedAdmin
 from connectors.models import Connector, Version
 from studio.calls.models import Call, Run, Status
 from studio.runs import activity
@@ -49,7 +50,7 @@ class ByOutcome(CallFilter):
         return calls.filter(status=value)
 
 
-class RecordAdmin(admin.ModelAdmin):
+class RecordAdmin(AuditedAdmin):
     ordering = ["-pk"]  # Ids are ordered by time.
     list_filter = [ByOutcome, "agent", ByConnector, "person"]
     list_select_related = ["agent", "person"]

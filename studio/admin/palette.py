@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from connectors import tools
+from connectors import kinds, tools
 from connectors.models import Connector
 
 
@@ -14,6 +14,7 @@ def items(chosen: dict[Any, list[str] | None]) -> list[dict[str, Any]]:
         found.append(
             {
                 "connector": connector,
+                "kind": kinds.of(connector),
                 "is_attached": connector.pk in chosen,
                 "count": len(names),
                 "offered": len(enabled),

@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST
 from approvals import rules
 from approvals.models import Rule
 from connectors import catalog
+from connectors.audit.history import AuditedAdmin
 from studio.admin import trials
 
 FOR_EVERY_AGENT = "approvals.change_organisation_rules"
@@ -25,7 +26,7 @@ class EffectFilter(admin.ChoicesFieldListFilter):
 
 
 @admin.register(Rule)
-class RuleAdmin(admin.ModelAdmin):
+class RuleAdmin(AuditedAdmin):
     change_form_template = "agents/rule.html"
     fieldsets = [
         (None, {"fields": ["requester", "tool", "when", "then", "reason"]}),

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from connectors import catalog
+from connectors import catalog, kinds
 from connectors.catalog import Pinned
 from connectors.guides import subject
 from connectors.lib.config_cache import Snapshot
 from connectors.tools import Tool
-from studio.agents.models import Attachment, Pin
+from studio.agents.models import Agent, Attachment, Pin
 
 Pins = dict[UUID, list[str] | None]  # The tools that the agent gets, by version. None is all.
 
@@ -70,8 +70,12 @@ def of(snapshot: Snapshot, pins: Pins) -> Toolset:
     for pinned in toolset.connectors:
         only = pins[pinned.version.pk]
         for tool in pinned.tools.values():
-            name = pinned.connector.public_name(tool)
+            name = kinds.public_name(pinned.connector, tool)
             toolset.tools.setdefault(
                 name, AgentTool(name, pinned, tool, only is None or tool.name in only)
             )
     return toolset
+
+
+def has_undeployed_changes(agent: Agent) -> bool:
+    return newest_pins(agent.pk) != deployed_pins(agent.deployment_id)

@@ -67,7 +67,7 @@ class BaseView(GenericAPIView):
             response.render()
             response.renderer_context.clear()  # type: ignore[attr-defined]
         self.request.parser_context.clear()
-        vars(self).clear()
+        del self.request, self.response
         return response
 
 

@@ -8,7 +8,7 @@ from uuid import UUID
 from approvals import actions as approvals
 from approvals.models import Approval, Effect
 from approvals.rules import Verdict
-from connectors import catalog, failures
+from connectors import catalog, failures, kinds
 from connectors.connections import actions as connections
 from connectors.lib import jsontext, text
 from connectors.lib.config_cache import Snapshot
@@ -80,7 +80,7 @@ def judge(
         call.status, call.approval = Status.WAITING, _approval_for(call, agent_tool, verdict)
     call.is_write = not agent_tool.tool.read_only
     call.repeatable = agent_tool.tool.read_only and call.status != Status.WAITING
-    call.detached = version.webhook is not None and not version.webhook["wait"]
+    call.detached = kinds.of(version).is_detached(version)
     return call
 
 

@@ -251,6 +251,10 @@ class Call(models.Model):
             "error_detail": detail,
         }
 
+    def ending_unknown(self, cause: str, detail: str = "") -> dict[str, object]:
+        advice = "The call may have run, so it is not sent again. Check before repeating it."
+        return self.ending(Status.UNKNOWN, "outcome_unknown", f"{cause} {advice}", detail)
+
 
 class Uncollected(models.Model):
     """A call over MCP whose outcome its client has not got. See `joining`.

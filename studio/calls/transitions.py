@@ -11,6 +11,7 @@ from studio.calls import callbacks, endings
 from studio.calls.messaging import announcements, dispatch
 from studio.calls.models import Call, Status
 
+Ending = tuple[Call, dict[str, Any]]  # With the columns from `Call.ending`.
 OUTCOMES = {
     Status.SUCCEEDED: "It ran.",
     Status.FAILED: "It failed.",
@@ -33,7 +34,7 @@ def queue(calls: list[Call]) -> None:
     announcements.after_commit(call.pk for call in calls if call.detached)
 
 
-def end(ends: list[tuple[Call, dict[str, Any]]]) -> None:
+def end(ends: list[Ending]) -> None:
     """End each call with its columns, from `Call.ending`. Must be inside a transaction."""
     ended = ends
     if sql.update(Call, [(_unmoved(call), columns) for call, columns in ends]) < len(ends):
@@ -60,7 +61,7 @@ def _has_ended_so(call: Call, columns: sql.Columns) -> bool:
     return is_answer and bool(row.filter(status=Status.UNKNOWN).update(**columns))
 
 
-def _report(ends: list[tuple[Call, dict[str, Any]]]) -> None:
+def _report(ends: list[Ending]) -> None:
     for call, columns in ends:  # Only now: a transaction that fails is tried again with them.
         call.take(columns)
     endings.report([call for call, _ in ends])

@@ -50,12 +50,12 @@ def export() -> None:
 def refresh(slug: str, person: str | None, accept: str | None) -> None:
     """Read a server's tools again. Agents get the changes once they are saved."""
     load_studio()
-    from connectors import actions, compare, discovery, tools
+    from connectors import actions, compare, discovery, kinds, tools
     from connectors.templatetags import untrusted
     from connectors.vault import store
 
     version = find("connectors.Connector", "slug", slug).latest
-    if version.webhook:
+    if not kinds.of(version).lists_tools:
         raise click.ClickException(
             f"{slug} is a webhook tool, so there is no list of tools to read."
         )

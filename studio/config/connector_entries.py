@@ -13,7 +13,7 @@ from connectors.lib import datafile
 from connectors.models import STORED, Connector, Version
 from connectors.signin.base import Secrets
 from studio.accounts.models import Person
-from studio.config.entries import Report, must_exist, update
+from studio.config.entries import Report, must_exist
 
 
 def keep_document(entry: Any, folder: Path) -> None:
@@ -47,10 +47,8 @@ def apply(
     existing = Connector.objects.filter(slug=slug).first()
     connector = actions.lock(existing) if existing else asked.connector
     proposed, secrets = propose(entry, connector)
-    if existing is None:
-        connector.save()
-    updated = update(connector, entry, "name", "description", "enabled")
-
+    details = entries.details(entry)
+    updated = any(getattr(connector, name) != value for name, value in details.items())
     named = entry.get("tools", {})
     choices = entries.choices(entry, proposed.presets)
     changed = tools.changed(proposed.tools, found.listing)
@@ -67,10 +65,11 @@ def apply(
         accepted={tool.digest for tool in changed.values()} if has_moved else (),
     )
     must_exist(named, merged, "tools")
-    proposed = proposed.propose(merged, presets={} if merged else choices)
-    version = actions.save_version(
-        proposed, secrets, by=by, note="Through the API" if by else "From a file"
+    proposed, note = (
+        proposed.with_tools(merged, choices),
+        "Through the API" if by else "From a file",
     )
+    version = actions.save_connector(proposed, secrets, details, by=by, note=note)
     if not by and (found.listing is not None or found.failure):  # The API asks no server.
         discovery.record_from_command(proposed, found)
 

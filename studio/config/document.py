@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from connectors.lib import datafile, validation
+from connectors.lib import validation, yamltext
 from connectors.lib.validation import Place
 
 MAX_VALUES = 500_000  # Aliases can make a small file stand for billions.
@@ -26,17 +26,17 @@ class Invalid(Exception):
         self.problems = problems
 
 
-class Document:
+class Document(yamltext.Reader):
     """Every scalar is kept as typed. So `no` can be a name, and `0123` a secret."""
 
-    def __init__(self, root: yaml.Node | None, environment: Mapping[str, str]) -> None:
+    def __init__(self, source: str, environment: Mapping[str, str]) -> None:
+        super().__init__(most_values=MAX_VALUES, most_depth=MAX_DEPTH)
         self._environment = environment
         self._lines: dict[Place, int] = {}
         self._problems: list[tuple[Place, str]] = []
-        self._values = 0
-        if root is None:
+        self.data = self.read(source) or {}
+        if not self._lines:
             raise Invalid(["The file is empty."])
-        self.data = self._plain(root, ()) or {}
         if self._problems:
             raise self.invalid(self._problems)
 
@@ -49,45 +49,24 @@ class Document:
             known = known[:-1]
         return f"line {self._lines.get(known, 1)}, {validation.spell(place) or 'the file'}"
 
-    def _plain(self, node: yaml.Node, place: Place) -> Any:
+    def found(self, node: yaml.Node, place: Place) -> None:
         self._lines.setdefault(place, node.start_mark.line + 1)
-        self._values += 1
-        if self._values > MAX_VALUES or len(place) > MAX_DEPTH:
-            raise Invalid(
-                [f"The file has over {MAX_VALUES:,} values, or is over {MAX_DEPTH} deep."]
-            )
-        if not node.tag.startswith("tag:yaml.org,2002:"):
-            self._problems.append((place, "A value that starts with ! needs quotes."))
-        if isinstance(node, yaml.SequenceNode):
-            return [self._plain(item, (*place, index)) for index, item in enumerate(node.value)]
-        if isinstance(node, yaml.MappingNode):
-            return self._mapping(node, place)
+
+    def problem(self, node: yaml.Node, place: Place, message: str) -> None:
+        self._lines[place] = node.start_mark.line + 1
+        self._problems.append((place, message))
+
+    def scalar(self, node: yaml.ScalarNode, place: Place) -> str | None:
         if node.tag.endswith(":null"):
             return None
         return REFERENCE.sub(lambda match: self._expand(match, place), node.value)
 
-    def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
-        merged: dict[str, Any] = {}
-        own: dict[str, Any] = {}
-        for key, value in node.value:
-            if not isinstance(key, yaml.ScalarNode):
-                self._problems.append((place, "A key must be plain text. Are quotes missing?"))
-                continue
-            here = (*place, key.value)
-            if key.tag.endswith(":merge"):
-                for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                    inherited = self._plain(source, here)
-                    merged = (inherited if isinstance(inherited, dict) else {"<<": ""}) | merged
-                continue
-            self._lines[here] = key.start_mark.line + 1
-            if key.value in own:
-                self._problems.append((here, "This key appears twice."))
-            own[key.value] = self._plain(value, here)
-        pairs = (
+    def mapping(self, pairs: dict[str, Any], place: Place) -> dict[str, Any]:
+        meant = (
             (key, _meaning_of_nothing((*place, key)) if value is None else value)
-            for key, value in (merged | own).items()
+            for key, value in pairs.items()
         )
-        return {key: value for key, value in pairs if value is not None}
+        return {key: value for key, value in meant if value is not None}
 
     def _expand(self, match: re.Match[str], place: Place) -> str:
         if match[0] == "$${":
@@ -120,23 +99,22 @@ def _meaning_of_nothing(place: Place) -> Any:
 def read(content: bytes) -> Document:
     """Read a file for `studio apply`, the only reader that expands ${REFERENCES}."""
     try:
-        return Document(yaml.compose(_as_yaml(content), yaml.CSafeLoader), os.environ)
-    except yaml.MarkedYAMLError as error:
-        line, problem = datafile.yaml_problem(error, content.decode(errors="replace"))
-        raise Invalid([f"line {line}: This is not valid YAML: {problem}"]) from None
-    except yaml.YAMLError:
-        raise Invalid(
-            ["The file is not plain text in UTF-8 or UTF-16. Save it as UTF-8."]
-        ) from None
+        source = content.decode(json.detect_encoding(content))
+        return Document(_as_yaml(source), os.environ)
+    except UnicodeError:
+        problem = "The file is not plain text in UTF-8 or UTF-16. Save it as UTF-8."
+    except yamltext.Unreadable as error:
+        problem = f"line {error.line}: This is not valid YAML: {error.problem}"
+    except yamltext.TooLarge:
+        problem = f"The file has over {MAX_VALUES:,} values, or is over {MAX_DEPTH} deep."
+    raise Invalid([problem])
 
 
-def _as_yaml(content: bytes) -> bytes:
+def _as_yaml(source: str) -> str:
     """JSON is YAML, but for one thing: it writes an emoji as a pair of escapes."""
     try:
-        json.loads(content)
+        json.loads(source)
     except (ValueError, RecursionError):
-        return content
-    pair = rb"\\\\|(\\ud[89ab]\w\w\\ud[c-f]\w\w)"
-    return re.sub(
-        pair, lambda m: json.loads(b'"%s"' % m[1]).encode() if m[1] else m[0], content, flags=re.I
-    )
+        return source
+    pair = r"\\\\|(\\ud[89ab]\w\w\\ud[c-f]\w\w)"
+    return re.sub(pair, lambda m: json.loads(f'"{m[1]}"') if m[1] else m[0], source, flags=re.I)

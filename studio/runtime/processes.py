@@ -18,6 +18,7 @@ from django.db import DatabaseError
 from django.urls import get_resolver
 from kombu.exceptions import OperationalError
 
+from connectors import kinds
 from connectors.lib import loop, process
 from studio.calls.messaging import announcements, dispatch
 from studio.calls.upkeep import restoring
@@ -60,8 +61,6 @@ class WebServer(uvicorn.Server):
 @contextmanager
 def worker() -> Iterator[None]:
     """A Celery worker in a thread. On leaving, calls under way are finished and recorded."""
-    from connectors import sending
-
     app.loader.import_default_modules()
     if settings.REDIS_URL:
         app.amqp.queues.select_add(dispatch.queue_of(process.ID))
@@ -77,7 +76,7 @@ def worker() -> Iterator[None]:
         state.should_stop = 0  # type: ignore[assignment]
         thread.join(10)
         loop.drain()
-        loop.run(sending.close_all())
+        loop.run(kinds.close_all())
         with suppress(DatabaseError, OSError):  # The disk is full.
             restoring.outdate_backups()
 

@@ -16,7 +16,7 @@ django.setup()
 
 
 async def main(connector_id):
-    from connectors import sending
+    from connectors import kinds
     from connectors.egress.rules import Rules
     from connectors.kinds.invocation import Invocation, SessionOwner
     from connectors.kinds.mcp.listing import list_tools
@@ -35,8 +35,8 @@ async def main(connector_id):
         tool = Tool(tools[name], enabled=True, ask=False)
         owner = SessionOwner(uuid.uuid4(), 1, uuid.uuid4())
         call = Invocation("1", tool, json.dumps(arguments), "Conformance", owner)
-        await sending.send(target, call)
-    await sending.close_all()
+        await kinds.KINDS["mcp"].send(target, call)
+    await kinds.close_all()
 
 
 connector = apps.get_model("connectors.Connector").objects.create(slug=f"c{uuid.uuid4().hex}")

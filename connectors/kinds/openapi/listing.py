@@ -1,8 +1,6 @@
 """Discovery for an OpenAPI connector. It reads the document, and sends nothing to the API."""
 
-from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any
 
 from django.core.exceptions import ValidationError
 
@@ -10,26 +8,25 @@ from connectors import failures, policy
 from connectors.egress import rules, urls
 from connectors.egress.transport import GuardedTransport
 from connectors.failures import Failure
+from connectors.kinds.base import Lister, Listing
 from connectors.kinds.openapi import document, operations, sources
-from connectors.lib import config_cache, loop
+from connectors.lib import loop
+from connectors.lib.config_cache import Snapshot
 from connectors.models import Endpoint
 from connectors.signin.base import Secrets
 from connectors.targets.target import Target
 from connectors.targets.transport import SignedTransport
 
-Listing = tuple[list[dict[str, Any]], list[str]]
 
-
-def prepare(endpoint: Endpoint, secrets: Secrets) -> Callable[[], Coroutine[Any, Any, Listing]]:
-    """Does the database's part. Both it and what it returns may raise a `Failure`."""
-    snapshot, source, target = config_cache.current(), endpoint.document, None
+def prepare(snapshot: Snapshot, endpoint: Endpoint, secrets: Secrets) -> Lister:
+    source, target = endpoint.document, None
     if reason := policy.objection(snapshot, endpoint):
         raise failures.blocked_by_policy(reason)
     network = snapshot.get(rules.load)
     # A document on the API's own origin may be behind the same sign-in.
     if endpoint.document_url and urls.origin(source) == urls.origin(endpoint.url):
         with suppress(Failure):
-            target = Target.build(snapshot, endpoint, secrets)
+            target = Target.build(snapshot, endpoint, secrets, is_plain_http=True)
 
     async def read() -> Listing:
         try:

@@ -1,5 +1,6 @@
 """Building and signing the request for a webhook call."""
 
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from urllib.parse import quote, urlencode
 
@@ -13,12 +14,22 @@ from connectors.targets.target import Target
 from connectors.targets.transport import AFTER_SIGNING
 
 
+@dataclass(frozen=True, kw_only=True)
+class WebhookTarget(Target):
+    method: str
+    signing_secret: str = field(repr=False)
+
+    @property
+    def secrets(self) -> list[str]:
+        return [*super().secrets, self.signing_secret]
+
+
 def build(target: Target, invocation: Invocation) -> httpx.Request:
-    assert target.webhook
+    assert isinstance(target, WebhookTarget)
     url, body, now = httpx.URL(target.url), b"", datetime.now(UTC)
     headers = {"Accept": "*/*", "User-Agent": "connector-studio"}
-    secret = target.webhook.secret
-    if target.webhook.method == "GET":
+    secret = target.signing_secret
+    if target.method == "GET":
         url = _with_query(url, invocation.arguments_json)
     else:
         headers["Content-Type"] = "application/json"
@@ -36,9 +47,7 @@ def build(target: Target, invocation: Invocation) -> httpx.Request:
         request.headers.update(signing.headers(secret, f"msg_{invocation.id}", now, body, query))
 
     extensions = {AFTER_SIGNING: add_signatures}
-    return httpx.Request(
-        target.webhook.method, url, headers=headers, content=body, extensions=extensions
-    )
+    return httpx.Request(target.method, url, headers=headers, content=body, extensions=extensions)
 
 
 def _with_query(url: httpx.URL, arguments_json: str) -> httpx.URL:

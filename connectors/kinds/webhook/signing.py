@@ -33,11 +33,10 @@ def is_current(secret: str) -> bool:
 
 def secret() -> str:
     """Made on first use."""
-    if found := stored_secret():
-        return found
-    with transaction.atomic():
-        config_cache.advance()  # Also a lock: of two first users, the second gets the first's secret.
-        return stored_secret() or rotate()
+    while not (found := stored_secret()):
+        if store.put_first(NAME, {"secret": secrets.token_urlsafe(32)}):
+            log.record("created", "the webhook signing secret")
+    return found
 
 
 @transaction.atomic

@@ -50,8 +50,7 @@ class AgentEntries(Entries):
         status = {
             "deployment": deployment and deployment.number,
             "paused": bool(deployment and deployment.paused),
-            "undeployed_changes": toolset.newest_pins(row.pk)
-            != toolset.deployed_pins(row.deployment_id),
+            "undeployed_changes": toolset.has_undeployed_changes(row),
         }
         return described | {"status": status}
 

@@ -8,7 +8,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from connectors import actions, discovery, tools
+from connectors import actions, discovery, kinds, tools
 from connectors.importing import entries
 from connectors.importing.entries import ConfigEntry, ConnectorEntry
 from connectors.lib.people import person_of
@@ -74,7 +74,7 @@ class Refresh(ConnectorView):
     def post(self, request: Request, slug: str) -> Response:
         """Have a worker read the server's tools. The connector's `checked_at` says when it has."""
         version = self.find("change", slug).latest
-        if version.webhook or discovery.needs_account(version):
+        if not kinds.of(version).lists_tools or discovery.needs_account(version):
             raise Refusal(
                 "invalid_request",
                 "It is a webhook, or listing its tools needs a person's own account.",

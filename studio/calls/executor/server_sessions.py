@@ -13,7 +13,7 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from approvals.models import Approval
-from connectors import catalog
+from connectors import catalog, kinds
 from connectors.failures import Failure
 from connectors.kinds.invocation import SessionOwner
 from connectors.kinds.mcp import keeper, stored
@@ -21,7 +21,7 @@ from connectors.kinds.mcp.session import Session
 from connectors.lib import config_cache, loop, process, sql
 from connectors.lib.config_cache import Snapshot
 from connectors.lib.database import write_transaction
-from connectors.models import Connector, ServerSession, SessionEnd, Version
+from connectors.models import ServerSession, SessionEnd, Version
 from connectors.targets.target import Target
 from studio.calls import conversations
 from studio.calls.models import Call
@@ -73,7 +73,7 @@ def other_worker(owner: SessionOwner) -> str:
 
 
 def _may_have_session(snapshot: Snapshot, version: Version) -> bool:
-    if version.connector.kind != Connector.Kind.MCP:
+    if not kinds.of(version).has_sessions:
         return False
     is_sse = version.transport == Version.Transport.SSE
     return is_sse or snapshot.get(stored.exist_for, version.connector_id)

@@ -9,7 +9,7 @@ from django.db.models.functions import Concat
 
 from approvals.models import Approval
 from connectors.lib.database import write_transaction
-from studio.calls import executor, transitions
+from studio.calls import transitions
 from studio.calls.models import Call, Origin, Status
 
 CAUSE = "It was queued when the backup was made from which Studio has been restored."
@@ -26,7 +26,7 @@ def check() -> None:
         if origin:
             queued = Call.objects.filter(status=Status.QUEUED, repeatable=False)
             calls = queued.defer("arguments_json")
-            transitions.end([(call, executor.outcome_unknown(call, CAUSE)) for call in calls])
+            transitions.end([(call, call.ending_unknown(CAUSE)) for call in calls])
             unwarned = Approval.objects.waiting().exclude(why__startswith=WARNING)
             unwarned.update(why=Concat(Value(WARNING), "why"))
         Origin.objects.update_or_create(pk=1, defaults={"identity": here, "generation": reached})
