@@ -13,7 +13,6 @@ from typing import Any
 import aiohttp
 import click
 
-WARM_UP_SECONDS = 2
 MODERN, LEGACY = "2026-07-28", "2025-11-25"
 INFO = {"name": "studio-bench", "version": "1"}
 META = {
@@ -113,7 +112,14 @@ class Figures:
     failed: int
 
 
-async def measure(access: Access, work: Work, seconds: float, begin: Callable[[], None]) -> Figures:
+async def measure(
+    access: Access,
+    work: Work,
+    seconds: float,
+    begin: Callable[[], None] = lambda: None,
+    *,
+    warm_up: float = 2,
+) -> Figures:
     """`begin` is called when the warm-up is over."""
     timed: list[float] = []
     failed = 0
@@ -140,8 +146,8 @@ async def measure(access: Access, work: Work, seconds: float, begin: Callable[[]
         step = await _step(access, work, clients[0])
         waiting = await _start_waiting(http, access, work.waiters)
         waiting += [asyncio.create_task(_keep_loading(http, access)) for _ in range(work.loaders)]
-        start = time.perf_counter() + WARM_UP_SECONDS
-        asyncio.get_running_loop().call_later(WARM_UP_SECONDS, begin)
+        start = time.perf_counter() + warm_up
+        asyncio.get_running_loop().call_later(warm_up, begin)
         rate = sum(await asyncio.gather(*map(keep_going, clients)))
         failed += sum(not waiter.cancel() for waiter in waiting)
     cuts = statistics.quantiles(timed, n=100, method="inclusive") if len(timed) > 1 else [0.0] * 99

@@ -82,7 +82,7 @@ def time_studio(
             it.run("studio.bench.pages", str(stored))
         _print_head()
         for work in works:
-            access = _set_up(it, work)
+            access = set_up(it, work)
             with it.studio() as processes:
                 _print_row(access, work, seconds, processes)
 
@@ -118,7 +118,7 @@ def _print_row(access: Access, work: Work, seconds: float, processes: list[psuti
         click.echo(f"MB after each tenth of the run: {', '.join(map(str, tenths))}", err=True)
 
 
-def _set_up(it: Testbed, work: Work) -> Access:
+def set_up(it: Testbed, work: Work) -> Access:
     server = {
         "slug": "bench",
         # Only our own server takes every sign-in.

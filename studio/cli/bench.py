@@ -11,7 +11,8 @@ from studio.runtime import tuning
 @click.option("--seconds", type=click.FloatRange(0.1), default=10.0, show_default=True)
 @click.option("--only", metavar="PATTERN", default="", help="Run only the rows whose name matches.")
 @click.option("--url", help="Time this MCP endpoint instead of a Studio of the benchmark's own.")
-@click.option("--key", envvar="STUDIO_BENCH_KEY", default="", help="The bearer token for --url.")
+@click.option("--beside", metavar="URL", help="Time this MCP endpoint and Studio in turns.")
+@click.option("--key", envvar="STUDIO_BENCH_KEY", default="", help="For --url or --beside.")
 @click.option(
     "--upstream", metavar="URL", help="Another MCP server on loopback with the same tools."
 )
@@ -24,6 +25,7 @@ def bench(
     seconds: float,
     only: str,
     url: str | None,
+    beside: str | None,
     key: str,
     upstream: str | None,
     stored: int,
@@ -37,9 +39,11 @@ def bench(
     connectors, agents and calls. `--pages` and `--commands` never use it.
 
     `--url` makes thousands of calls to that endpoint's tools named echo, write, slow and big. Give
-    it a gateway whose only server is `python -m studio.bench.upstream PORT`.
+    it a gateway whose only server is `python -m studio.bench.upstream PORT`. So does
+    `--beside`, which also needs that server as `--upstream`.
     """
-    from studio.bench import pages_and_commands, run
+    from studio.bench import comparison, pages_and_commands, run
+    from studio.bench.load import Access
 
     if pages or commands:
         return (pages_and_commands.time_pages if pages else pages_and_commands.time_commands)(
@@ -47,15 +51,20 @@ def bench(
         )
     if upstream and urlsplit(upstream).hostname not in ("127.0.0.1", "localhost", "::1"):
         raise click.BadParameter("It must be on loopback.", param_hint="--upstream")
+    if beside and (url or not upstream):
+        raise click.UsageError("--beside needs --upstream, and does not go with --url.")
+    table = comparison.works if beside else run.for_any_gateway if url else run.for_studio
     try:
-        works = (run.for_any_gateway if url else run.for_studio)(callers)
+        works = table(callers)
         works = [work for work in works if re.search(only, work.name)]
     except re.error as error:
         raise click.BadParameter(str(error), param_hint="--only") from None
     if not works:
         raise click.BadParameter("No row's name matches.", param_hint="--only")
     tuning.allow_many_connections()
-    if url:
+    if beside and upstream:
+        comparison.time_both(Access(beside, key), works, seconds, upstream, pin=pin)
+    elif url:
         run.time_gateway(url, key, works, seconds)
     else:
         run.time_studio(works, seconds, upstream=upstream, stored=stored, pin=pin)
