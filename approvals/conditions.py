@@ -14,11 +14,10 @@ Answer = bool | str  # A text says why the condition could not be evaluated.
 
 _MAY_BE_UNREADABLE = re.compile(r"\\u(0000|d[89a-f])|[0-9]{19}")
 _UNREADABLE = re.compile("[\0\ud800-\udfff]")
-# Brackets and logical operators. Texts and comments are matched so that theirs do not count.
-_TOKEN = re.compile(
-    r"""[rR]('''|"{3}|['"]).*?\1|('''|"{3}|['"])(?:\\.|[^\\])*?\2|//[^\n]*|\|\||&&|[][(){}?]""",
-    re.DOTALL,
-)
+_TEXT = r"""[rR]('''|"{3}|['"]).*?\1|('''|"{3}|['"])(?:\\.|[^\\])*?\2"""
+# Brackets, choices and comments. Texts are matched so that what is in them does not count.
+_TOKEN = re.compile(_TEXT + r"|//[^\n]*|\|\||&&|[][(){}?:]", re.DOTALL)
+_LOOP = re.compile(r"\.\s*(all|exists|exists_one|filter|map)\s*\(")
 
 
 def arguments(arguments_json: str) -> Any:
@@ -86,31 +85,54 @@ def _answer(condition: str, activation: Any) -> Answer:
     key = re.fullmatch(r'Key not found in map : "(.*)"', value)
     if not (key and re.search(rf"""(\.\s*|\[\s*["']){re.escape(key[1])}(?!\w)""", condition)):
         return value
-    # CEL reports only its first problem, so a missing argument can hide a worse one.
-    for operand in _operands(condition):
-        if type(worse := _answer(operand, activation)) is Problem:
-            return worse
-    return MissingArgument(f'the arguments have no "{key[1]}"')
+    return _hidden_problem(condition, key[1], activation) or MissingArgument(
+        f'the arguments have no "{key[1]}"'
+    )
 
 
-@lru_cache(maxsize=2000)
-def _operands(condition: str) -> list[str]:
-    """The sides of its outermost `||` or `&&`, or the condition inside its brackets."""
-    depth, outermost = 0, []
+def _hidden_problem(condition: str, missing: str, activation: Any) -> Problem | None:
+    """CEL reports only its first problem, so a missing argument can hide a worse one."""
+    condition = _TOKEN.sub(lambda token: "" if token[0].startswith("//") else token[0], condition)
+    if branches := _split(condition, "?", ":"):
+        chosen = _answer(branches[0], activation)
+        parts = [branches[1 if chosen is True else 2 if chosen is False else 0]]
+    else:
+        parts = _split(condition, "||") or _split(condition, "&&") or _inside_brackets(condition)
+    if parts:
+        answers = (_answer(part, activation) for part in parts)
+        return next((answer for answer in answers if type(answer) is Problem), None)
+    signs = {token[0] for token in _TOKEN.finditer(condition)}
+    if not (loop := _LOOP.search(condition)) and not signs & {"||", "&&", "?"}:
+        return None
+    if loop and type(_answer(condition[: loop.start()], activation)) is MissingArgument:
+        return None  # There is no list to loop over.
+    return Problem(f'"{missing}" is missing, so the rest could not be checked')
+
+
+def _outermost(condition: str) -> list[re.Match[str]]:
+    depth, found = 0, []
     for token in _TOKEN.finditer(condition):
         depth -= token[0] in ")]}"
-        if depth == 0 and token[0] in ("||", "&&", "?", "(", ")"):
-            outermost.append(token)
+        if depth == 0:
+            found.append(token)
         depth += token[0] in "([{"
-    signs = [token[0] for token in outermost]
-    if "?" in signs:  # It chooses one branch, and the other's problems do not count.
-        return []
-    if operator := next((sign for sign in ("||", "&&") if sign in signs), None):
-        cuts = [token for token in outermost if token[0] == operator]
-        starts, ends = [0, *(cut.end() for cut in cuts)], [*(cut.start() for cut in cuts), None]
-        return [condition[start:end] for start, end in zip(starts, ends, strict=True)]
+    return found
+
+
+def _split(condition: str, *signs: str) -> list[str]:
+    """At the first of each of these signs that is in no brackets. Empty if one is not there."""
+    tokens, parts, start = iter(_outermost(condition)), [], 0
+    for sign in signs:
+        if (cut := next((token for token in tokens if token[0] == sign), None)) is None:
+            return []
+        parts.append(condition[start : cut.start()])
+        start = cut.end()
+    return [*parts, condition[start:]]
+
+
+def _inside_brackets(condition: str) -> list[str]:
     inside = re.fullmatch(r"[\s!]*\((.*)\)\s*", condition, re.DOTALL)
-    return [inside[1]] if inside and signs == ["(", ")"] else []
+    return [inside[1]] if inside and len(_outermost(condition)) == 2 else []
 
 
 def _evaluate(compiled: Any, activation: Any) -> Any:

@@ -9,6 +9,7 @@ from connectors import kinds
 from connectors.egress import urls
 from connectors.importing import creation, entries
 from connectors.lib.people import Person
+from connectors.lib.secrecy import Secrecy, secrecy
 from connectors.models import Connector, LibraryEntry, Version
 
 FORMAT = "connector-studio-library"
@@ -22,6 +23,11 @@ def publish(version: Version, *, by: Person | None) -> LibraryEntry:
         raise ValidationError(
             "It has no sign-in, and part of its URL looks like a key. Publishing would share that."
         )
+    for name, value in (*version.headers.items(), *version.query.items()):
+        if secrecy(name, value) > Secrecy.SETTING:
+            raise ValidationError(
+                f"{name} may be a credential, and publishing would share it. Move it to Sign-in."
+            )
     described = entries.describe(version, lambda key: "")
     # These are for whoever installs it to decide.
     del described["enabled"], described["allow_http"]

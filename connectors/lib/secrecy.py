@@ -52,20 +52,18 @@ def secrecy(name: str, value: str) -> Secrecy:
     if NAMES_A_THING.search(name) and not is_random:
         return Secrecy.SETTING
     if MENTIONS_A_SECRET.search(name):
-        is_certain = LIKE_A_KEY.match(value) and (is_random or NAMES_A_SECRET.search(name))
+        is_key = LIKE_A_KEY.match(value) and (is_random or NAMES_A_SECRET.search(name))
+        is_certain = is_key or (name.endswith(("password", "secret")) and len(value) >= 8)
         return Secrecy.CERTAIN if is_certain else Secrecy.POSSIBLE
     if MAY_HOLD_A_SECRET.search(name) or (is_random and not NAMES_AN_ID.search(name)):
         return Secrecy.POSSIBLE
     return Secrecy.SETTING
 
 
-def is_surely_a_setting(names: list[str], value: str) -> bool:
-    """For a value that was entered as a credential, and so is one unless a name says otherwise."""
-    return all(secrecy(name, value) == Secrecy.SETTING for name in names) and any(
-        pattern.search(_in_words(name))
-        for name in names
-        for pattern in (NAMES_A_SETTING, NAMES_AN_ID, NAMES_A_THING)
-    )
+def is_surely_a_setting(name: str, value: str) -> bool:
+    """Not merely unlike a credential: its name says what else it is."""
+    names = (NAMES_A_SETTING, NAMES_AN_ID, NAMES_A_THING)
+    return any(each.search(_in_words(name)) for each in names) and not _has_random_run(value)
 
 
 def _in_words(name: str) -> str:

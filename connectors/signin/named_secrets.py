@@ -7,7 +7,7 @@ from django.conf import settings
 from django.http import QueryDict
 from rest_framework import serializers
 
-from connectors.lib.secrecy import is_surely_a_setting
+from connectors.lib.secrecy import Secrecy, is_surely_a_setting, secrecy
 from connectors.lib.validation import StrictSerializer
 from connectors.signin.base import Method, Options, Secrets
 
@@ -62,11 +62,13 @@ class NamedSecretsMethod(Method):
 
     def to_mask(self, options: Options, values: Secrets) -> list[str]:
         """A row can hold a mere setting, such as an API's version, which results also contain."""
-        return [
-            values[row["key"]]
-            for row in options["credentials"]
-            if row["key"] in values
-            and not is_surely_a_setting(
-                [row["key"], row.get("header", row["key"])], values[row["key"]]
-            )
-        ]
+        rows = [row for row in options["credentials"] if row["key"] in values]
+
+        def is_setting(row: dict[str, str]) -> bool:
+            names, value = {row["key"], row.get("header", row["key"])}, values[row["key"]]
+            if any(secrecy(name, value) > Secrecy.SETTING for name in names):
+                return False
+            # A row that is alone is what signs in, however harmless it looks.
+            return len(rows) > 1 or any(is_surely_a_setting(name, value) for name in names)
+
+        return [values[row["key"]] for row in rows if not is_setting(row)]

@@ -150,5 +150,6 @@ def _switched(tool: Tool, choices: Choices) -> Tool:
     ask = choice.get("ask", tool.ask)
     if "digest" in choice and choice["digest"] != tool.digest:
         ask = ask or not tool.read_only
-    is_left_out = OTHERS in choices and tool.name not in choices
-    return replace(tool, enabled=choice.get("enabled", tool.enabled and not is_left_out), ask=ask)
+    if tool.enabled and OTHERS in choices and tool.name not in choices:
+        return replace(tool, enabled=False, held=True)  # Naming it again switches it on.
+    return replace(tool, enabled=choice.get("enabled", tool.enabled), ask=ask)

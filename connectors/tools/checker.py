@@ -30,7 +30,8 @@ OTHER_DRAFTS = [
 # A schema with one broken reference or pattern is checked without these.
 MAY_NOT_COMPILE = {"$ref", "$dynamicRef", "$id", "patternProperties"}
 NEED_THE_REST = {"additionalProperties", "unevaluatedProperties", "not", "if", "oneOf"}
-LETTERS = r"\p{L}\p{M}\p{N}_"
+# All that is not ASCII, because a class of just the letters is too large to repeat 255 times.
+LETTERS = "A-Za-z0-9_\x80-\U0010ffff"
 ALTERNATIVES = (ValidationErrorKind.AnyOf, ValidationErrorKind.OneOfNotValid)
 
 

@@ -20,9 +20,11 @@ AMPERSAND = rf"(?:&#38;|&|%26|{BACKSLASH}u0026)(?:amp;){{0,3}}"
 HASH, SEMICOLON = "(?:#|%23)", "(?:;|%3[Bb])"
 SHORT_ESCAPES = {"\n": "n", "\r": "r", "\t": "t"}
 BASE64_TWINS = {"+": "-", "/": "_"}  # In its alphabet for URLs.
+FILE_KEYS = {"blob", "data"}  # Of a resource, an image or audio in an MCP result.
 FORM_TWINS = {" ": "+", "+": " "}  # A form encodes the one, and decodes the other.
-LINE_BREAK = rf"(?:\r?\n|(?:{BACKSLASH}r)?{BACKSLASH}n)?"
-SHORTEST_LINE = 60  # Of base64 that is wrapped, as in mail and PEM.
+# Mail, PEM and YAML wrap long lines. Quoted-printable puts = before the break.
+LINE_BREAK = rf"(?:=?(?:[\r\n]|{BACKSLASH}[rn]|%0[AD]|&#1[03];){{1,2}} {{0,16}})?"
+SHORTEST_LINE = 60
 WORD_STARTS = r"(?:(?<!\w)(?<!\d\.)|(?<=%[0-9A-Fa-f]{2})|(?<=\\[nrt])|(?<=\\u[0-9A-Fa-f]{4}))"
 
 
@@ -43,8 +45,9 @@ class Masker:
         if not self._needles:
             return value
         written = jsontext.dumps(value)
-        present = [needle for needle in self._needles if needle.may_be_in(written)]
-        return _walk(value, present, keep_names) if present else value
+        if any(needle.may_be_in(written) for needle in self._needles):
+            return _walk(value, self._needles, keep_names)
+        return value
 
 
 class Needle:
@@ -56,14 +59,15 @@ class Needle:
         run = max(re.split("[^A-Za-z0-9]", text), key=len)
         half = min(len(run), SHORTEST_LINE) // 2
         # A line break can fall inside one half, but not inside both.
-        self._anchors = (run[:half], run[half : 2 * half]) if is_base64 else (run,)
+        self._may_wrap = is_base64 or half >= SHORTEST
+        self._anchors = (run[:half], run[half : 2 * half]) if self._may_wrap else (run,)
 
     def may_be_in(self, text: str) -> bool:
         return any(map(text.__contains__, self._anchors))
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
-        written = (LINE_BREAK if self._is_base64 else "").join(
+        written = (LINE_BREAK if self._may_wrap else "").join(
             letter if letter.isascii() and letter.isalnum() else self._any_spelling(letter)
             for letter in self.text
         )
@@ -86,6 +90,7 @@ def _spellings(letter: str) -> list[str]:
     return [
         "".join(f"{BACKSLASH}(?i:u{unit})" for unit in utf16),
         f"{BACKSLASH}(?i:x{code:02x})",
+        "".join(f"={byte:02X}" for byte in utf8),
         f"{BACKSLASH}?" + "".join(f"{PERCENT}(?i:{byte:02x})" for byte in utf8),
         f"{BACKSLASH}?{AMPERSAND}(?:{entities}){SEMICOLON}",
         BACKSLASH + re.escape(SHORT_ESCAPES.get(letter, letter)),
@@ -128,6 +133,15 @@ def _mask(text: str, needles: list[Needle]) -> str:
     return text
 
 
+def _file(content: Any, needles: list[Needle]) -> Any:
+    """A file is masked inside its base64, because clients refuse base64 that is broken."""
+    if isinstance(content, str) and _mask(content, needles) != content:
+        with suppress(ValueError):
+            masked = _mask(base64.b64decode(content, validate=True).decode("latin-1"), needles)
+            return base64.b64encode(masked.encode("latin-1")).decode()
+    return content
+
+
 def _walk(value: Any, needles: list[Needle], keep_names: bool) -> Any:
     if isinstance(value, dict) and keep_names:
         return {
@@ -135,6 +149,7 @@ def _walk(value: Any, needles: list[Needle], keep_names: bool) -> Any:
             for key, item in value.items()
         }
     if isinstance(value, dict):
+        value = value | {key: _file(value[key], needles) for key in FILE_KEYS & value.keys()}
         return {_mask(key, needles): _walk(item, needles, False) for key, item in value.items()}
     if isinstance(value, list):
         return [_walk(item, needles, keep_names) for item in value]

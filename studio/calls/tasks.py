@@ -4,7 +4,7 @@ from django.conf import settings
 from studio.calls import callbacks, conversations, executor
 from studio.calls.executor import server_sessions
 from studio.calls.repeats import joining
-from studio.calls.upkeep import recovery, restoring, retention
+from studio.calls.upkeep import recovery, retention
 
 
 @shared_task
@@ -33,6 +33,5 @@ def delete_old_runs() -> None:
     joining.forget_old()
     conversations.forget_old()
     server_sessions.forget_old()
-    restoring.outdate_backups()
     if settings.STUDIO_KEEP_DAYS:
         retention.delete_older_than(settings.STUDIO_KEEP_DAYS)

@@ -14,7 +14,6 @@ import uvicorn
 from celery import beat
 from celery.worker import WorkController, state
 from django.conf import settings
-from django.db import DatabaseError
 from django.urls import get_resolver
 from kombu.exceptions import OperationalError
 
@@ -77,8 +76,7 @@ def worker() -> Iterator[None]:
         thread.join(10)
         loop.drain()
         loop.run(kinds.close_all())
-        with suppress(DatabaseError, OSError):  # The disk is full.
-            restoring.outdate_backups()
+        restoring.leave_one_file()
 
 
 @contextmanager

@@ -56,7 +56,12 @@ def test_the_strictest_match_wins_in_any_order(world):
     [
         (LARGE, {}, True),
         ("args['a b'].c", {"a b": {}}, True),
-        ("args.to.exists(each, each.name == 'x')", {"to": [{}]}, True),
+        ("args.to.exists(each, each.name == 'x')", {}, True),
+        ("args.to.exists(each, each.n > 1)", {"to": [{}, {"n": "9"}]}, False),
+        (f"(args.force || {LARGE}) // Why?", {"amount": "9"}, False),
+        (f"(args.force || {LARGE}) // Why?", {"amount": 9}, True),
+        (f"tool != '' ? args.force || {LARGE} : false", {"amount": "9"}, False),
+        (f"(args.force || {LARGE}) == true", {"amount": "9"}, False),
         (LARGE, {"amount": "9"}, False),
         (LARGE, {"amount": None}, False),
         ("args.to.endsWith('@us.test')", {"to": "a@us.test\0@them.test"}, False),

@@ -107,9 +107,13 @@ def test_a_connector_can_be_switched_off_and_deleted(world, visit, staff):
     assert world.api.get("tools").json() == {"tools": [], "guides": [], "unavailable": []}
 
 
-def test_an_old_agent_page_cannot_switch_it_back_on(world, visit, staff):
+@pytest.mark.parametrize("goes_back", [False, True])
+def test_an_old_agent_page_cannot_switch_it_back_on(world, visit, staff, goes_back):
     page = visit(world.agent.get_absolute_url(), staff)
     world.deploy(enabled=False)
+    if goes_back:
+        page.goto("/inbox/")
+        page.go_back()
     page.get_by_role("button", name="Save without deploying").click()
     expect(page.get_by_text("changed after you opened the page")).to_be_visible()
     page.goto(world.agent.get_absolute_url())

@@ -3,9 +3,10 @@
 import json
 
 import pytest
+from django.core.exceptions import ValidationError
 
 from connectors import actions
-from connectors.importing import files
+from connectors.importing import files, library
 from connectors.models import Connector
 from studio.config.document import Invalid
 from tests.support.ports import eventually
@@ -110,3 +111,11 @@ def test_only_named_tools_also_holds_for_a_connector_that_exists(world):
     world.change(only_named_tools=True, tools={"read": {}})
     assert world.status("read") == "succeeded"
     assert world.call("write").json()["error"]["code"] == "tool_disabled"
+    world.change(only_named_tools=True, tools={"read": {}, "write": {}})
+    assert world.connector.latest.enabled_tools == ["read", "write"]
+
+
+def test_a_header_that_may_be_a_credential_is_not_published(studio, server):
+    world = World(server, headers={"X-Acme": "Zk3pQ9vX2mL7aRt8YwB1"})
+    with pytest.raises(ValidationError, match="X-Acme may be a credential"):
+        library.publish(world.connector.latest, by=None)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pytest
 from aiohttp import web
 
+from django.test import Client
 from connectors.importing import entries
 from connectors.kinds import KINDS
 from studio.config.document import Invalid
@@ -114,6 +115,8 @@ def test_it_takes_no_key_of_another_kind(sample):
 
 
 def test_staff_can_open_its_page_and_its_history(sample, staff):
-    assert sample.world.connector.latest.url in staff.get(sample.world.page).text
-    history = staff.get(sample.world.page.replace("change", "history")).text
+    browser = Client()
+    browser.force_login(staff)
+    assert sample.world.connector.latest.url in browser.get(sample.world.page).text
+    history = browser.get(sample.world.page.replace("change", "history")).text
     assert "Created" in history and "v1 From a file" in history and TOKEN not in history

@@ -3,6 +3,7 @@
 import base64
 import html
 import json
+import quopri
 import random
 import string
 from urllib.parse import quote, quote_plus
@@ -66,7 +67,7 @@ def test_inside_base64(before, alphabet):
     assert len(Masker([TOKEN]).text(written).replace("[secret]", "")) < 16
 
 
-@given(st.integers(0, 120), st.sampled_from(["\n", "\r\n", "\\n", "\\r\\n"]))
+@given(st.integers(0, 120), st.sampled_from(["\n", "\r\n", "\\r\\n", "\n  ", "%0A", "&#13;\n"]))
 def test_inside_base64_that_is_wrapped_as_in_mail(before, line_end):
     written = base64.encodebytes(f"{' ' * before}{TOKEN}".encode()).decode()
     masked = Masker([TOKEN]).text(written.replace("\n", line_end))
@@ -102,7 +103,8 @@ JUDGED = {
         | X-Session-Id: 12345678""",
     Secrecy.CERTAIN: """X-Database: postgres://app:S3cr3t@db/prod | X-Api-Key-V2: 4f9Xk2Lm8Qp1Zr7T
         | X-Connection-String: Server=db;Password=Winter2024 | X-Tenant: sk_live_4f9Xk2Lm8Qp1Zr7T
-        | X-PAT: ghp_4f9Xk2Lm8Qp1Zr7T | apiKey: x | X-Anything: Bearer x""",
+        | X-PAT: ghp_4f9Xk2Lm8Qp1Zr7T | X-DB-Password: hunter2hunt
+        | apiKey: x | X-Anything: Bearer x""",
 }
 
 
@@ -163,6 +165,7 @@ def test_settings_that_are_stored_as_credentials_do_not_damage_results(studio, s
     settings = {
         "Notion-Version": "2022-06-28",
         "X-Environment": "production",
+        "X-Cluster": "production",
         "X-Account-Id": "12345678",
         "X-MCP-Toolsets": "pull_requests",
     }
@@ -177,9 +180,25 @@ def test_settings_that_are_stored_as_credentials_do_not_damage_results(studio, s
     assert pin == {"pin": "[secret]"}
 
 
-def test_a_credential_is_masked_even_if_nothing_about_it_looks_secret(studio, server):
-    world = World(server, signin=credentials(**{"X-Acme": "correcthorse"}))
-    echoed = world.call("read", {"was": "correcthorse"}).json()["result"]["structuredContent"]
+@given(st.integers(0, 80))
+def test_in_quoted_printable(before):
+    written = quopri.encodestring(f"{'.' * before}{TOKEN}".encode()).decode()
+    assert Masker([TOKEN]).text(written).replace("=\n", "") == f"{'.' * before}[secret]"
+
+
+def test_a_file_in_a_result_is_masked_and_stays_base64(studio, server):
+    blob = base64.b64encode(f"My log: {TOKEN}!".encode()).decode()
+    block = {"type": "resource", "resource": {"uri": "file:///log", "blob": blob}}
+    server.on["tools/call"] = lambda *_: {"content": [block]}
+    world = World(server, signin=credentials(Authorization=f"Bearer {TOKEN}"))
+    [masked] = world.call("read").json()["result"]["content"]
+    assert base64.b64decode(masked["resource"]["blob"], validate=True) == b"My log: [secret]!"
+
+
+@pytest.mark.parametrize("row", [{"X-Acme": "correcthorse"}, {"X-App-Id": "Zk3pQ9vX2mL7aRt8"}])
+def test_the_only_credential_is_masked_whatever_its_name(studio, server, row):
+    world = World(server, signin=credentials(**row))
+    echoed = world.call("read", {"was": min(row.values())}).json()["result"]["structuredContent"]
     assert echoed == {"was": "[secret]"}
 
 

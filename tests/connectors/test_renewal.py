@@ -100,7 +100,9 @@ def test_a_token_that_is_due_but_not_expired_outlasts_an_outage(it):
     row = Connection.objects.get(person=it.person)
     login = actions.login_for(it.world.connector.latest)
     now = time.time()
-    due = replace(renewal.read(login, row.pk).credential, obtained_at=now - 3600, expires_at=now + 29)
+    due = replace(
+        renewal.read(login, row.pk).credential, obtained_at=now - 3600, expires_at=now + 29
+    )
     it.provider.fault = lambda form: web.Response(status=503)
     renewal.save(row, due)
     assert it.call().json()["status"] == "succeeded"
@@ -142,7 +144,9 @@ def test_revoking_never_takes_the_apps_secret_to_another_origin(
     login, sent = actions.login_for(it.world.connector.latest), []
     monkeypatch.setattr(AnyOrigin, "handle_async_request", lambda _, request: sent.append(request))
     loop.run(
-        tokens.revoke(login, renewal.read(login, Connection.objects.get(person=it.person).pk).credential)
+        tokens.revoke(
+            login, renewal.read(login, Connection.objects.get(person=it.person).pk).credential
+        )
     )
     assert sent == []
 

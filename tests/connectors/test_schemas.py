@@ -52,7 +52,12 @@ def test_references_that_multiply_do_not_keep_a_misfit_from_being_refused(studio
         ({"$ref": "#/$defs/Missing", "type": "string"}, "x", 1, "string"),
         ({"$ref": "other.json#/X", "type": "string"}, "x", 1, "string"),
         ({"patternProperties": {"(((": {}}, "required": ["b"]}, {"b": 1}, {}, "required"),
-        ({"patternProperties": {r"^\w[\w-]*$": {"type": "null"}}}, {"é é": 1}, {"é-é": 1}, "null"),
+        (
+            {"patternProperties": {r"^\w[\w-]{1,255}$": {"type": "null"}}},
+            {"é é": 1},
+            {"é-é": 1},
+            "null",
+        ),
         ({"items": [{"type": "string", "contentEncoding": "base64"}]}, ["x!"], [1], "a.0: "),
         ({"minimum": 1, "exclusiveMinimum": True}, 2, 1, "minimum"),
         ({"format": "email", "type": "string"}, "x", 1, "string"),

@@ -110,7 +110,11 @@ def test_a_write_that_was_open_in_a_backup_is_not_sent_unseen(tmp_path, server, 
         old.run("shell", "-c", allow, program=MANAGE, DJANGO_SETTINGS_MODULE="studio.settings")
 
         new = old.settings | {"STUDIO_HOME": tmp_path / "second"}
-        shutil.copytree(first, new["STUDIO_HOME"], ignore=shutil.ignore_patterns("*.id"))
+        shutil.copytree(first, new["STUDIO_HOME"])
+        if database == "sqlite in place":
+            new["STUDIO_HOME"] = first
+            with closing(sqlite3.connect(first / "studio.sqlite3")) as live:
+                live.execute("VACUUM INTO ?", [str(tmp_path / "backup")])
         if database == "postgres":
             new["DATABASE_URL"] += "_restored"
             services.dump_and_restore(old.settings["DATABASE_URL"], new["DATABASE_URL"])
@@ -118,8 +122,7 @@ def test_a_write_that_was_open_in_a_backup_is_not_sent_unseen(tmp_path, server, 
             if settings is new and database == "sqlite in place":
                 old.running[0].popen.terminate()
                 old.running.pop(0).popen.wait()
-                for beside in ("studio.sqlite3.id", "studio.sqlite3.generation"):
-                    shutil.copy(first / beside, new["STUDIO_HOME"])
+                shutil.copy(tmp_path / "backup", first / "studio.sqlite3")
             old.settings = settings
             old.start()
             assert api.ended(queued)["status"] == status

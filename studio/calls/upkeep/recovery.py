@@ -17,7 +17,7 @@ from studio.agents import callers
 from studio.calls import gate, transitions
 from studio.calls.executor.jobs import lost_at
 from studio.calls.models import Call, Status
-from studio.calls.upkeep import heartbeat
+from studio.calls.upkeep import heartbeat, restoring
 from studio.refusal import Refusal
 
 MAX_ATTEMPTS = 2
@@ -37,6 +37,7 @@ def sweep() -> None:
         with write_transaction():
             transitions.queue([call for call in calls if _may_be_sent(call)])
             transitions.end([(call, _lost(call)) for call in calls if not _may_be_sent(call)])
+    restoring.outdate_backups()
     heartbeat.beat()
 
 

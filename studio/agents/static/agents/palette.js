@@ -74,6 +74,12 @@ finder.addEventListener("input", () => {
 // Enter would submit the form with its first button, which deploys.
 finder.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
 
-if (performance.getEntriesByType("navigation")[0].type === "back_forward") restore();
-else history.replaceState(null, "");
+// Back also refills the other fields as they were, so the page must still count as that old.
+const openedAs = document.getElementById("id_opened_as") ?? {};
+if (performance.getEntriesByType("navigation")[0].type === "back_forward") {
+  restore();
+  openedAs.value = history.state?.openedAs ?? openedAs.value;
+} else {
+  history.replaceState({ openedAs: openedAs.value }, "");
+}
 count();
