@@ -58,9 +58,7 @@ def save(asked: list[Approval]) -> None:
 def satisfies(approval: Approval, verdict: Verdict) -> bool:
     """Whether those who allowed it are enough for the rules as they are now."""
     wanted = needs.of(verdict.asking) or [Need(count=1)]
-    return not verdict.asking or not needs.unmet(
-        wanted, approval, excluded=_excluded(verdict, approval)
-    )
+    return not needs.unmet(wanted, approval, excluded=_excluded(verdict, approval))
 
 
 def _excluded(verdict: Verdict, approval: Approval) -> int | None:

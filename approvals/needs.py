@@ -13,10 +13,8 @@ def of(rules: Iterable[Rule]) -> list[Need]:
     counts: dict[Group | None, int] = {}
     for rule in rules:
         counts[rule.group] = max(rule.approvers, counts.get(rule.group, 0))
-    if len(counts) > 1 and counts.get(None) == 1:  # The stricter rules satisfy this one too.
+    if counts.get(None) == 1:  # Any other need satisfies this one too.
         del counts[None]
-    if counts == {None: 1}:
-        return []
     return [Need(group=g, group_name=g.name if g else "", count=n) for g, n in counts.items()]
 
 

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -117,7 +116,7 @@ class _Group:
         dispatch.after_commit([call.pk for call in self.new if call.status == Status.QUEUED])
         if refused := [call for call in self.new if call.ended]:
             callbacks.plan(refused)
-            transaction.on_commit(partial(endings.report, refused), robust=True)
+            transaction.on_commit(lambda: endings.report(refused), robust=True)
 
     def _count_against_key(self, call: Call) -> None:
         if not (limit := call.agent.rate_limit):

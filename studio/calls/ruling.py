@@ -5,6 +5,7 @@ a grant; the tool's switch.
 """
 
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -73,6 +74,9 @@ def _grant(snapshot: Snapshot, agent: Agent, call: Call) -> Grant | None:
     if not agent.grant_minutes:
         return None
     found = grants.covering(snapshot, agent.pk, call.name, call.version_id, call.person_id)
+    # One that was made while the limit was being lowered has not been shortened.
+    earliest = timezone.now() - timedelta(minutes=agent.grant_minutes)
+    found = [grant for grant in found if grant.created_at > earliest]
     run_id = call.run_id
     if not run_id and any(grant.run_id for grant in found):
         # Admission settles which automatic run it joins, and the worker then checks again.

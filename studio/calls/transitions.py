@@ -1,6 +1,5 @@
 """Moving a saved call on. Each move is one conditional UPDATE, so only the first mover wins."""
 
-from functools import partial
 from typing import Any
 
 from django.db import transaction
@@ -48,7 +47,7 @@ def end(ends: list[Ending]) -> None:
             approvals.report_outcome(call.approval_id, outcome, went_wrong=went_wrong)
     if ended:
         callbacks.plan([call for call, _ in ended])
-        transaction.on_commit(partial(_report, ended), robust=True)
+        transaction.on_commit(lambda: _report(ended), robust=True)
         announcements.after_commit(call.pk for call, _ in ended)
 
 

@@ -7,9 +7,10 @@ from django.utils import timezone
 
 from approvals import actions
 from approvals.models import Grant
-from connectors import loop
+from connectors.lib import loop
 from studio.agents import callers
-from studio.calls import admission, announcements, dispatch, endings, executor, gate
+from studio.calls import admission, endings, executor, gate
+from studio.calls.messaging import announcements, dispatch
 from tests.support.signin import browser_of
 from tests.support.world import World
 

@@ -5,7 +5,7 @@ import logging
 import pytest
 
 from approvals.models import Approval
-from studio.calls import announcements, dispatch
+from studio.calls.messaging import announcements, dispatch
 from studio.calls.models import Callback
 from tests.support.receiver import Receiver, WebhookWorld
 from tests.support.signin import browser_of

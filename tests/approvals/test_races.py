@@ -10,10 +10,11 @@ from django.utils import timezone
 
 from approvals import actions
 from approvals.models import Approval
-from connectors import loop
-from connectors.database import write_transaction
+from connectors.lib import loop
+from connectors.lib.database import write_transaction
 from studio.agents import callers
-from studio.calls import admission, dispatch, executor, gate, transitions
+from studio.calls import admission, executor, gate, transitions
+from studio.calls.messaging import dispatch
 from studio.calls.models import Call
 from tests.support.signin import browser_of
 from tests.support.world import World

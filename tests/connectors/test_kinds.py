@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pytest
 from aiohttp import web
-
 from django.test import Client
+
 from connectors.importing import entries
 from connectors.kinds import KINDS
 from studio.config.document import Invalid
