@@ -21,8 +21,6 @@ if _database["ENGINE"].endswith("sqlite3"):
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-512",
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,
-        # Each size of group is another long statement, and each thread has a connection.
-        "cached_statements": 24,
     }
 else:
     _database["CONN_HEALTH_CHECKS"] = True

@@ -60,7 +60,8 @@ async def _chunks(response: httpx.Response) -> AsyncGenerator[bytes]:
         message = "The server compressed its answer in a way that Studio did not ask for."
         raise Failure("server_error", message, unanswered=True)
     try:
-        async for chunk in response.aiter_bytes():
+        # With nothing to unpack, httpx would only pass each chunk through two more generators.
+        async for chunk in response.aiter_bytes() if layers else response.stream:  # type: ignore[union-attr]
             yield chunk
     except httpx.RequestError:
         raise failures.connection_broke(response.request.url.host) from None

@@ -71,7 +71,7 @@ class GuardedTransport(httpx.AsyncBaseTransport):
             if self._unchecked_literal:
                 await self.guard.first_address()
                 self._unchecked_literal = False
-            return await self._direct.handle_async_request(request)
+            return _in_large_chunks(await self._direct.handle_async_request(request))
         except httpx.TransportError as error:
             raise self._failure(error.__cause__) from None
         except aiohttp.ClientError as error:
@@ -116,6 +116,13 @@ class GuardedTransport(httpx.AsyncBaseTransport):
             case aiohttp.ConnectionTimeoutError():
                 return failures.unreachable(self.host, "connecting took too long")
         return failures.connection_broke(self.host)
+
+
+def _in_large_chunks(response: httpx.Response) -> httpx.Response:
+    """Unless it is compressed, because each chunk is unpacked in one go. See `bodies`."""
+    if "content-encoding" not in response.headers:
+        response.stream.CHUNK_SIZE = 2**18  # type: ignore[union-attr]
+    return response
 
 
 async def _never_twice(

@@ -19,8 +19,14 @@ class Grouper(Generic[Item, Answer]):
     `work` answers each item, in order, and must change nothing if it raises.
     """
 
-    def __init__(self, work: Callable[[list[Item]], list[Answer]]) -> None:
-        self._work = work
+    def __init__(
+        self,
+        work: Callable[[list[Item]], list[Answer]],
+        *,
+        largest: int = LARGEST_GROUP,
+        bulky: bool = False,
+    ) -> None:
+        self._work, self._largest, self._bulky = work, largest, bulky
         self._queue: list[tuple[Item, asyncio.Future[Answer]]] = []
         self._task: asyncio.Task[None] | None = None
 
@@ -33,12 +39,14 @@ class Grouper(Generic[Item, Answer]):
 
     async def _drain(self) -> None:
         while self._queue:
-            group, self._queue = self._queue[:LARGEST_GROUP], self._queue[LARGEST_GROUP:]
+            group, self._queue = self._queue[: self._largest], self._queue[self._largest :]
             await self._run(group)
 
     async def _run(self, group: list[tuple[Item, asyncio.Future[Answer]]]) -> None:
         try:
-            answers = await loop.in_thread(self._work, [item for item, _ in group])
+            answers = await loop.in_thread(
+                self._work, [item for item, _ in group], bulky=self._bulky
+            )
         except Exception as error:
             # One bad item must not fail the others. But a database that is away fails them all.
             if len(group) > 1 and not is_outage(error):

@@ -14,7 +14,7 @@ from django.db import close_old_connections
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
-LARGE = 2**16
+BULKY = 2**16  # Bytes.
 _starting = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
 _unfinished: dict[futures.Future[Any], bool] = {}  # Whether each must finish.
@@ -47,12 +47,12 @@ def drain() -> None:
 
 
 async def in_thread(
-    work: Callable[..., T], *arguments: Any, slow: bool = False, size: int = 0
+    work: Callable[..., T], *arguments: Any, slow: bool = False, bulky: bool = False
 ) -> T:
     """Do database work from any event loop, and give the connection back afterwards.
 
     `slow` work may wait for the network or a large file, and is kept from delaying the rest.
-    Work on a large `size` in bytes is done one at a time, which leaves the rest their turns.
+    `bulky` work is done one at a time, which leaves the rest their turns.
     """
 
     def job() -> T:
@@ -62,7 +62,7 @@ async def in_thread(
             close_old_connections()
 
     run_in = asyncio.get_running_loop().run_in_executor
-    if size > LARGE:
+    if bulky:
         return await run_in(_bulky_thread, _after_a_rest, job)
     return await run_in(_slow_threads if slow else _database_threads, job)
 
@@ -95,7 +95,7 @@ def _finished(future: futures.Future[Any]) -> None:
 
 async def sized(size: int, work: Callable[..., T], *arguments: Any) -> T:
     """Do work that grows with `size` bytes. If it is large, other calls go on meanwhile."""
-    if size <= LARGE:
+    if size <= BULKY:
         return work(*arguments)
     return await heavy(work, *arguments)
 

@@ -4,12 +4,15 @@ The ORM builds a query afresh each time, which took ten times as long as running
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from datetime import datetime
 from functools import cache
 from typing import Any, Literal, TypeVar
+from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Field, Model
+from django.db.models.base import ModelState
 
 Row = TypeVar("Row", bound=Model)
 Columns = dict[str, Any]  # By the attribute's name, such as `run_id`.
@@ -32,28 +35,31 @@ def select(
 
     Locks are taken in the order of the primary key, so that two processes cannot deadlock.
     """
-    return select_any(model, {name: values}, also=also, without=without, lock=lock)
+    names = tuple(column for column in _fields(model) if column not in without)
+    found = columns_of(model, names, {name: values}, also=also, lock=lock)
+    return [_instance(model, dict(zip(names, row, strict=True)), is_saved=True) for row in found]
 
 
-def select_any(
-    model: type[Row],
-    wanted: dict[str, Collection[Any]],
+def columns_of(
+    model: type[Model],
+    names: tuple[str, ...],
+    wanted: Mapping[str, Collection[Any]],
     *,
     also: str = "",
-    without: tuple[str, ...] = (),
     lock: Lock = "",
-) -> list[Row]:
-    """The same, for the rows in which any of several columns has one of its values."""
-    database, fields = connections[DEFAULT_DB_ALIAS], _fields(model)
+) -> list[list[Any]]:
+    """Of the rows in which any of the `wanted` columns has one of its values."""
+    fields = _fields(model)
     tests = [_among(fields[name], values) for name, values in wanted.items() if values]
     if not tests:
         return []
-    start, names, converters = _reading(model, without)
+    database = connections[DEFAULT_DB_ALIAS]
+    start, converters = _reading(model, names)
     sql = f"{start} WHERE ({' OR '.join(tests)})"
     sql += f" AND {also}" if also else ""
     sql += _LOCKS[lock] if database.features.has_select_for_update else ""
     parameters = [
-        fields[name].get_db_prep_value(value, database)
+        _prepared(value, fields[name], database)
         for name, values in wanted.items()
         for value in values
     ]
@@ -64,7 +70,45 @@ def select_any(
         for position, convert, column in converters:
             if row[position] is not None:
                 row[position] = convert(row[position], column, database)
-    return [model.from_db(DEFAULT_DB_ALIAS, names, row) for row in found]
+    return found
+
+
+def lock_or_make(
+    model: type[Row], keys: Collection[Any], make: Callable[[Any], Row]
+) -> dict[Any, Row]:
+    """The rows with these primary keys, locked. One that does not exist yet is made."""
+    name = model._meta.pk.attname
+    # All are made before any is locked, so that every process locks them in the same order.
+    # One row alone has no order, and is usually there.
+    found = select(model, name, keys, lock="wait" if len(keys) == 1 else "")
+    if missing := set(keys) - {row.pk for row in found}:
+        model._default_manager.bulk_create(map(make, sorted(missing)), ignore_conflicts=True)
+    if missing or len(keys) > 1:
+        found = select(model, name, keys, lock="wait")
+    return {row.pk: row for row in found}
+
+
+def new(model: type[Row], **columns: Any) -> Row:
+    """Like `model(**columns)`, by attribute names such as `run_id`."""
+    fixed, computed = _defaults(model)
+    return _instance(model, fixed | {name: make() for name, make in computed} | columns)
+
+
+def copy_of(row: Row) -> Row:
+    """Of an unsaved one."""
+    copy = _instance(type(row), vars(row))
+    copy._state.fields_cache = dict(row._state.fields_cache)
+    return copy
+
+
+def _instance(model: type[Row], values: Columns, *, is_saved: bool = False) -> Row:
+    """As unpickling makes one. `Model.__init__` takes longer than reading the row did."""
+    row = model.__new__(model)
+    vars(row).update(values)
+    row._state = ModelState()
+    if is_saved:
+        row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+    return row
 
 
 def attach(objects: Sequence[Model], name: str, *, without: tuple[str, ...] = ()) -> None:
@@ -129,7 +173,7 @@ def _run(sql: str, fields: list[Field], rows: list[list[Any]]) -> int:
     database = connections[DEFAULT_DB_ALIAS]
     prepared = [
         [
-            value if type(value) in _PLAIN else field.get_db_prep_save(value, database)
+            value if type(value) in _PLAIN else _prepared(value, field, database)
             for field, value in zip(fields, row, strict=True)
         ]
         for row in rows
@@ -142,15 +186,31 @@ def _run(sql: str, fields: list[Field], rows: list[list[Any]]) -> int:
         return cursor.rowcount
 
 
+def _prepared(value: Any, field: Field, database: Any) -> Any:
+    """The field would do the same for the first two, by a longer way."""
+    if type(value) is UUID:
+        return value if database.features.has_native_uuid_field else value.hex
+    if type(value) is datetime:
+        return database.ops.adapt_datetimefield_value(value)
+    return field.get_db_prep_save(value, database)
+
+
+@cache
+def _defaults(model: type[Model]) -> tuple[Columns, list[tuple[str, Callable[[], Any]]]]:
+    fields = _fields(model).items()
+    fixed = {name: field.get_default() for name, field in fields if not callable(field.default)}
+    return fixed, [(name, field.get_default) for name, field in fields if name not in fixed]
+
+
 @cache
 def _fields(model: type[Model]) -> dict[str, Field]:
     return {field.attname: field for field in model._meta.concrete_fields}
 
 
 @cache
-def _reading(model: type[Model], without: tuple[str, ...]) -> tuple[str, list[str], list[Any]]:
+def _reading(model: type[Model], names: tuple[str, ...]) -> tuple[str, list[Any]]:
     database, table = connections[DEFAULT_DB_ALIAS], model._meta.db_table
-    fields = [field for name, field in _fields(model).items() if name not in without]
+    fields = [_fields(model)[name] for name in names]
     assert fields[0].primary_key
     converters = [
         (position, convert, column)
@@ -158,4 +218,4 @@ def _reading(model: type[Model], without: tuple[str, ...]) -> tuple[str, list[st
         for convert in database.ops.get_db_converters(column) + column.get_db_converters(database)
     ]
     columns = ",".join(f'"{field.column}"' for field in fields)
-    return f"SELECT {columns} FROM {table}", [field.attname for field in fields], converters
+    return f"SELECT {columns} FROM {table}", converters

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
+from django.utils.functional import cached_property
+
 from connectors.lib import config_cache
 from connectors.lib.config_cache import Snapshot
 from studio.agents import plans, toolset
@@ -21,7 +23,7 @@ class Caller:
     key: Key
     snapshot: Snapshot
 
-    @property
+    @cached_property
     def toolset(self) -> Toolset:
         """Raises a Refusal if the agent is not deployed, or is over its plan's limit."""
         agent = self.key.agent
@@ -49,8 +51,8 @@ def _toolset(snapshot: Snapshot, agent: Agent, undeployed: bool) -> Toolset:
     return replace(found, by_search=agent.search_tools)
 
 
-def identify(secret: str) -> Caller:
-    snapshot = config_cache.current()
+def identify(secret: str, snapshot: Snapshot | None = None) -> Caller:
+    snapshot = snapshot or config_cache.current()
     if token := ACCESS_TOKEN.match(secret):
         key = snapshot.get(_key_by_id, int(token[1]))
         if not (key and key.has_issued(secret)):
@@ -59,16 +61,16 @@ def identify(secret: str) -> Caller:
         key = snapshot.get(_key_by_digest, Key.digest_of(secret))
     if key is None:
         raise Refusal("invalid_key", "This is not a key of any agent.")
-    return _in_good_standing(key, snapshot)
+    return recall(snapshot, key.pk)
 
 
 def recall(snapshot: Snapshot, key_id: int) -> Caller:
-    key = snapshot.get(_key_by_id, key_id)
-    assert key  # Its calls protect it.
-    return _in_good_standing(key, snapshot)
+    return snapshot.get(_in_good_standing, key_id)
 
 
-def _in_good_standing(key: Key, snapshot: Snapshot) -> Caller:
+def _in_good_standing(snapshot: Snapshot, key_id: int) -> Caller:
+    if (key := snapshot.get(_key_by_id, key_id)) is None:  # Deleted with its agent a moment ago.
+        raise Refusal("invalid_key", "This is not a key of any agent.")
     if key.revoked_at:
         raise Refusal("key_revoked", "This key was revoked. Staff can make a new one.")
     if not key.agent.enabled:

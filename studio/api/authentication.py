@@ -23,7 +23,8 @@ def agent(request: HttpRequest) -> callers.Caller:
     secret = bearer(request)
     if secret.startswith(PersonalToken.PREFIX):
         raise Refusal("wrong_credential", "This needs an agent's key, not a personal token.")
-    return callers.identify(secret)
+    # Django's test client makes requests that have not been through our handler.
+    return callers.identify(secret, getattr(request, "snapshot", None))
 
 
 class AgentKey(BaseAuthentication):

@@ -20,14 +20,23 @@ from django.dispatch import Signal
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 
-from connectors.lib import loop, text
+from connectors.lib import config_cache, loop, text
+from connectors.lib.config_cache import Snapshot
+from connectors.lib.grouping import Grouper
 from studio.api import errors
 from studio.refusal import Refusal
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
-_turns: WeakValueDictionary[tuple[str, bool], asyncio.Semaphore] = WeakValueDictionary()
+VIEWS_AT_ONCE = 32
+
+_queues: WeakValueDictionary[tuple[str, bool], Grouper] = WeakValueDictionary()
 answered = Signal()  # Sent with `status`.
+
+
+class ApiRequest(ASGIRequest):
+    urlconf = "studio.api_urls"
+    snapshot: Snapshot
 
 
 class Later(HttpResponse):
@@ -81,14 +90,21 @@ class ApiHandler(ASGIHandler):
         body = await read_body(receive)
         if body is None:
             return None
-        request = ASGIRequest(scope | {"path": scope["path"].removesuffix("/")}, io.BytesIO(body))
+        request = ApiRequest(scope | {"path": scope["path"].removesuffix("/")}, io.BytesIO(body))
         request.META["CONTENT_LENGTH"] = len(body)  # A chunked request has none.
-        request.urlconf = "studio.api_urls"
-        # Checking arguments can be slow, so no credential may fill the threads or their queue.
-        is_large = len(body) > loop.LARGE
-        whose = request.META.get("HTTP_AUTHORIZATION", ""), is_large
-        async with _turns.setdefault(whose, asyncio.Semaphore(1 if is_large else 3)):
-            return await loop.in_thread(self.get_response, request, size=len(body))
+        # Checking arguments can be slow, so each credential has a queue and uses one thread.
+        is_bulky = len(body) > loop.BULKY
+        whose = request.META.get("HTTP_AUTHORIZATION", ""), is_bulky
+        if (queue := _queues.get(whose)) is None:
+            largest = 1 if is_bulky else VIEWS_AT_ONCE
+            queue = _queues[whose] = Grouper(self._run_views, largest=largest, bulky=is_bulky)
+        return await queue(request)
+
+    def _run_views(self, requests: list[ApiRequest]) -> list[HttpResponseBase]:
+        snapshot = config_cache.current()  # They have all arrived, so it is as new as each needs.
+        for request in requests:
+            request.snapshot = snapshot
+        return [self.get_response(request) for request in requests]
 
     async def _send(self, response: HttpResponseBase, send: Any) -> None:
         if isinstance(response, Later):

@@ -1,13 +1,9 @@
 """Saving judged calls. The limits that count calls are applied here, under the database's locks."""
 
-import copy
-from collections.abc import Callable
-from typing import Any, TypeVar
 from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Model
 from django.utils import timezone
 
 from approvals import actions as approvals
@@ -18,11 +14,10 @@ from connectors.lib.grouping import Grouper
 from studio.calls import callbacks, conversations, endings, gate, rates
 from studio.calls.messaging import dispatch
 from studio.calls.messaging.holds import State
-from studio.calls.models import AUTOMATIC_RUN_IDLE, Call, Conversation, Meter, Run, Status
+from studio.calls.models import AUTOMATIC_RUN_IDLE, Call, Conversation, Run, Status
 from studio.calls.repeats.joining import AskFirst, Ledger
 from studio.refusal import Refusal
 
-Row = TypeVar("Row", bound=Model)
 Answer = Call | Refusal | AskFirst
 
 
@@ -34,7 +29,7 @@ def admit(judged: list[Call]) -> list[Answer]:
     with write_transaction():
         group = _Group(judged)
         # Copies, so that the calls can be admitted again if this transaction fails.
-        answers = [group.add(copy.copy(call)) for call in judged]
+        answers = [group.add(sql.copy_of(call)) for call in judged]
         group.save()
     return answers
 
@@ -45,11 +40,12 @@ admit_together = Grouper(admit)
 class _Group:
     def __init__(self, calls: list[Call]) -> None:
         self.now = timezone.now()
-        limited = {call.key_id: call for call in calls if call.agent.rate_limit}
-        self.meters = _locked(Meter, limited, lambda call: Meter(key_id=call.key_id))
+        self.meters = rates.lock_meters({call.key_id for call in calls if call.agent.rate_limit})
         unnamed = {call.conversation_id: call for call in calls if not call.run_id}
-        self.conversations = _locked(
-            Conversation, unnamed, lambda c: conversations.unsaved(c.key_id, c.client_session)
+        self.conversations = sql.lock_or_make(
+            Conversation,
+            unnamed,
+            lambda pk: conversations.unsaved(unnamed[pk].key_id, unnamed[pk].client_session),
         )
         going_on = {each.automatic_run_id for each in self.conversations.values()}
         run_ids = {call.run_id for call in calls} | going_on
@@ -169,15 +165,3 @@ class _Group:
                 "Cancel some, or wait for them to be decided.",
             )
         self.waiting[call.agent_id] += 1
-
-
-def _locked(
-    model: type[Row], calls: dict[Any, Call], make: Callable[[Call], Row]
-) -> dict[Any, Row]:
-    """The rows with these primary keys. One that does not exist yet is made from its call."""
-    name = model._meta.pk.attname
-    # All are made before any is locked, so that every process locks them in the same order.
-    if missing := calls.keys() - {row.pk for row in sql.select(model, name, calls)}:
-        new = [make(calls[pk]) for pk in sorted(missing)]
-        model._default_manager.bulk_create(new, ignore_conflicts=True)
-    return {row.pk: row for row in sql.select(model, name, calls, lock="wait")}

@@ -1,6 +1,7 @@
 """Which conversation a call belongs to: its named run, or else its client's session, or its key."""
 
 from datetime import timedelta
+from functools import lru_cache
 from uuid import UUID, uuid5
 
 from django.db.models import F, Q, QuerySet
@@ -14,6 +15,7 @@ NAMESPACE = UUID("6b1f0c52-7d0e-4c0b-9a53-0d5c1f3e8a27")
 KEPT_AFTER_LAST_USE = timedelta(days=1)
 
 
+@lru_cache(maxsize=4096)
 def id_for(key_id: int, session: ClientSession | None) -> UUID:
     """Worked out, not looked up. Two keys never share one, whatever session they claim."""
     return uuid5(NAMESPACE, f"{key_id}/{session.id if session else ''}")

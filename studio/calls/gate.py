@@ -10,7 +10,7 @@ from approvals.models import Approval, Effect
 from approvals.rules import Verdict
 from connectors import catalog, failures, kinds
 from connectors.connections import actions as connections
-from connectors.lib import jsontext, text
+from connectors.lib import jsontext, sql, text
 from connectors.lib.config_cache import Snapshot
 from connectors.tools import Tool
 from studio.accounts.models import Person
@@ -36,9 +36,9 @@ def judge(
 ) -> Call:
     """An unsaved call that is queued, waiting or refused. `admission` saves it."""
     key, (name, arguments) = caller.key, search.unwrap(name, arguments)
-    call = Call(
-        key=key,
-        agent=key.agent,
+    call = sql.new(
+        Call,
+        key_id=key.pk,
         person_id=run.person_id if run else key.person_id,
         run_id=run.pk if run else None,
         name=text.excerpt(name, 200),
@@ -50,7 +50,7 @@ def judge(
         status=Status.QUEUED,
         calls_back=bool(key.agent.callback_url) and not key.for_playground,
     )
-    call.client_session = session
+    call.agent, call.client_session = key.agent, session
     call.likeness = digest(key.agent_id, call.person_id, name, arguments)[:32]
     if idempotency_key:
         call.idempotency = digest(key.agent_id, key.person_id, idempotency_key)

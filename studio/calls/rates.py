@@ -24,6 +24,10 @@ class RateLimited(Refusal):
         super().__init__("rate_limited", message)
 
 
+def lock_meters(key_ids: set[int]) -> dict[int, Meter]:
+    return sql.lock_or_make(Meter, key_ids, lambda pk: Meter(key_id=pk))
+
+
 def count(meter: Meter, limit: int, now: datetime) -> None:
     """Count one request on a locked meter, or raise. The caller saves it."""
     if _is_past(meter, now):
@@ -39,8 +43,7 @@ def count_alone(key: Key) -> None:
     """For a request that is not a call."""
     if limit := key.agent.rate_limit:
         with write_transaction():
-            Meter.objects.bulk_create([Meter(key=key)], ignore_conflicts=True)
-            [meter] = sql.select(Meter, "key_id", [key.pk], lock="wait")
+            meter = lock_meters({key.pk})[key.pk]
             count(meter, limit, timezone.now())
             meter.save()
 

@@ -8,9 +8,11 @@ from approvals import actions as approvals
 from connectors.lib import sql
 from studio.calls import callbacks, endings
 from studio.calls.messaging import announcements, dispatch
+from studio.calls.messaging.announcements import Announcement
 from studio.calls.models import Call, Status
 
 Ending = tuple[Call, dict[str, Any]]  # With the columns from `Call.ending`.
+MOST_ANNOUNCED = 2**15  # Characters of a result. Every web process gets each announcement.
 OUTCOMES = {
     Status.SUCCEEDED: "It ran.",
     Status.FAILED: "It failed.",
@@ -48,7 +50,7 @@ def end(ends: list[Ending]) -> None:
     if ended:
         callbacks.plan([call for call, _ in ended])
         transaction.on_commit(lambda: _report(ended), robust=True)
-        announcements.after_commit(call.pk for call, _ in ended)
+        transaction.on_commit(lambda: announcements.publish(list(map(_news, ended))), robust=True)
 
 
 def _has_ended_so(call: Call, columns: sql.Columns) -> bool:
@@ -58,6 +60,14 @@ def _has_ended_so(call: Call, columns: sql.Columns) -> bool:
     # The sweep took this worker for dead. Its late answer is worth more than "unknown".
     is_answer = call.status == Status.RUNNING and columns["status"] != Status.UNKNOWN
     return is_answer and bool(row.filter(status=Status.UNKNOWN).update(**columns))
+
+
+def _news(ending: Ending) -> Announcement:
+    call, columns = ending
+    # An approval is another row, which its caller needs too.
+    if call.approval_id or len(columns.get("result_json", "")) > MOST_ANNOUNCED:
+        return call.pk.hex, {}
+    return call.pk.hex, {"ending": columns | {"ended_at": columns["ended_at"].isoformat()}}
 
 
 def _report(ends: list[Ending]) -> None:

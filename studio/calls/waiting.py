@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from uuid import UUID
 
 from django.db import DatabaseError, InterfaceError
@@ -82,7 +83,9 @@ async def _wait(call: Call, watcher: Watcher, patience: Patience) -> Call:
         watcher.woken.clear()
         while watcher.progress and patience.on_progress:
             patience.on_progress(watcher.progress.popleft())
-        if watcher.changed:
+        if ending := watcher.ending:
+            call.take(ending | {"ended_at": datetime.fromisoformat(ending["ended_at"])})
+        elif watcher.changed:
             watcher.changed = False
             call = await _reread(call.pk)
     return call

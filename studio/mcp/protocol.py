@@ -10,6 +10,7 @@ from typing import Any
 
 import mcp_types
 from django.http import HttpRequest, HttpResponse
+from django.http.request import HttpHeaders
 from mcp.shared import inbound
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
 
@@ -121,8 +122,19 @@ def read(http: HttpRequest, body: Any) -> Request:
         if not stamped and revision not in MODERN_PROTOCOL_VERSIONS:
             check(inbound.unsupported_protocol_version_rejection(str(revision)))
         name_param = "taskId" if body["method"].startswith("tasks/") else None
-        check(inbound.classify_inbound_request(body, headers=http.headers, name_param=name_param))
+        check(
+            inbound.classify_inbound_request(
+                body, headers=_mcp_headers(http), name_param=name_param
+            )
+        )
     return Request(http, id_of(body), body["method"], params, modern)
+
+
+def _mcp_headers(http: HttpRequest) -> dict[str, str]:
+    """`http.headers` would parse all the others too."""
+    named = ("mcp-protocol-version", "mcp-method", "mcp-name")
+    found = {name: http.META.get(HttpHeaders.to_wsgi_name(name)) for name in named}
+    return {name: value for name, value in found.items() if value is not None}
 
 
 def check(verdict: object) -> None:

@@ -1,7 +1,7 @@
 """Telling waiting callers about their calls, in-process or through Redis.
 
-An announcement is a hint to look at the row, which has the truth, or a report of progress, which
-is not stored.
+An announcement is a hint to look at the row, which has the truth; or how the call has ended, which
+spares that look; or a report of progress, which is not stored.
 """
 
 import asyncio
@@ -25,13 +25,15 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 CHANNEL = "studio.calls"
-Announcement = tuple[str, dict[str, Any] | None]  # A call's id in hex, and perhaps its progress.
+# A call's id in hex, and the news: empty, or its `progress`, or the columns of its `ending`.
+Announcement = tuple[str, dict[str, Any]]
 
 
 @dataclass(eq=False)
 class Watcher:
     woken: asyncio.Event = field(default_factory=asyncio.Event)
     changed: bool = False
+    ending: dict[str, Any] | None = None
     status: str = ""  # The call's, when it was last read.
     progress: deque[dict[str, Any]] = field(default_factory=lambda: deque(maxlen=100))
 
@@ -42,7 +44,8 @@ stopping = False
 
 
 def after_commit(call_ids: Iterable[UUID]) -> None:
-    if hints := [(pk.hex, None) for pk in call_ids]:
+    hints: list[Announcement]
+    if hints := [(pk.hex, {}) for pk in call_ids]:
         transaction.on_commit(lambda: publish(hints), robust=True)
 
 
@@ -104,14 +107,16 @@ def statuses_seen() -> list[tuple[str, str]]:
 
 
 def wake(call_ids: Iterable[str]) -> None:
-    _deliver([(call_id, None) for call_id in call_ids])
+    _deliver([(call_id, {}) for call_id in call_ids])
 
 
 def _deliver(announcements: Iterable[Announcement]) -> None:
-    for call_id, progress in announcements:
+    for call_id, news in announcements:
         for watcher in _watchers.get(call_id, ()):
-            if progress:
-                watcher.progress.append(progress)
+            if "progress" in news:
+                watcher.progress.append(news["progress"])
+            elif "ending" in news:
+                watcher.ending = news["ending"]
             else:
                 watcher.changed = True
             watcher.woken.set()

@@ -18,7 +18,7 @@ class Relay:
 
     def report(self, progress: dict[str, Any]) -> None:
         if len(self._unsent) < MOST_UNSENT:
-            self._unsent.add(sending := _publish_together((self._call_id, progress)))
+            self._unsent.add(sending := _publish_together((self._call_id, {"progress": progress})))
             sending.add_done_callback(self._unsent.discard)
 
     async def flush(self) -> None:

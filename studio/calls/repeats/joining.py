@@ -39,15 +39,16 @@ class Ledger:
 
     def __init__(self, calls: list[Call]) -> None:
         writes = [call for call in calls if call.is_write]
-        found = sql.select_any(
+        found = sql.columns_of(
             Uncollected,
+            ("call_id", "held_by", "is_first_hold"),
             {
                 "likeness": {call.likeness for call in calls if call.hold and not call.is_write},
                 "conversation_id": {call.conversation_id for call in writes},
                 "heir_id": {call.key_id for call in writes if not call.run_id},
             },
         )
-        loose = [row.pk for row in found if not _is_being_made(row, holds.state_here(row.held_by))]
+        loose = [pk for pk, held_by, is_first in found if not _is_being_made(held_by, is_first)]
         # Read again under the lock, because one may have been collected a moment ago.
         locked = sql.select(Uncollected, "call_id", loose, lock="wait")
         self._rows = sorted(locked, key=lambda row: row.pk)  # Oldest first.
@@ -121,7 +122,8 @@ class Ledger:
 def new_row(call_id: UUID, asked: Call, conversation: Conversation | None) -> Uncollected:
     assert asked.conversation_id
     is_closed = bool(conversation and conversation.closed_at)
-    return Uncollected(
+    return sql.new(
+        Uncollected,
         call_id=call_id,
         conversation_id=asked.conversation_id,
         likeness=asked.likeness,
@@ -152,9 +154,9 @@ def _is_free(row: Uncollected, call: Call) -> bool:
     return state in (State.OVER, State.UNKNOWN)
 
 
-def _is_being_made(row: Uncollected, state: State | None) -> bool:
+def _is_being_made(held_by: str, is_first_hold: bool) -> bool:
     """A call that is made beside this one neither repeats it nor comes after it."""
-    return row.is_first_hold and state == State.WAITING
+    return is_first_hold and holds.state_here(held_by) == State.WAITING
 
 
 def _may_inherit(row: Uncollected, call: Call) -> bool:
