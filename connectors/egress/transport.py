@@ -118,6 +118,16 @@ class GuardedTransport(httpx.AsyncBaseTransport):
         return failures.connection_broke(self.host)
 
 
+def ready_request(
+    method: str, url: httpx.URL, headers: dict[str, str], body: bytes
+) -> httpx.Request:
+    """Given the body as `content`, httpx would copy the headers twice to add these two."""
+    own = {"Host": url.netloc.decode()} | ({"Content-Length": str(len(body))} if body else {})
+    request = httpx.Request(method, url, headers=own | headers, stream=httpx.ByteStream(body))
+    request.read()
+    return request
+
+
 def _in_large_chunks(response: httpx.Response) -> httpx.Response:
     """Unless it is compressed, because each chunk is unpacked in one go. See `bodies`."""
     if "content-encoding" not in response.headers:

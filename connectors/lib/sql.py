@@ -35,7 +35,7 @@ def select(
 
     Locks are taken in the order of the primary key, so that two processes cannot deadlock.
     """
-    names = tuple(column for column in _fields(model) if column not in without)
+    names = _names(model, without)
     found = columns_of(model, names, {name: values}, also=also, lock=lock)
     return [_instance(model, dict(zip(names, row, strict=True)), is_saved=True) for row in found]
 
@@ -198,13 +198,19 @@ def _prepared(value: Any, field: Field, database: Any) -> Any:
 @cache
 def _defaults(model: type[Model]) -> tuple[Columns, list[tuple[str, Callable[[], Any]]]]:
     fields = _fields(model).items()
-    fixed = {name: field.get_default() for name, field in fields if not callable(field.default)}
-    return fixed, [(name, field.get_default) for name, field in fields if name not in fixed]
+    computed = {name: f.default for name, f in fields if f.has_default() and callable(f.default)}
+    fixed = {name: field.get_default() for name, field in fields if name not in computed}
+    return fixed, list(computed.items())
 
 
 @cache
 def _fields(model: type[Model]) -> dict[str, Field]:
     return {field.attname: field for field in model._meta.concrete_fields}
+
+
+@cache
+def _names(model: type[Model], without: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for name in _fields(model) if name not in without)
 
 
 @cache

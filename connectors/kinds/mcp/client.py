@@ -20,6 +20,7 @@ from mcp_types.version import (
 
 from connectors import failures
 from connectors.egress import bodies
+from connectors.egress.transport import ready_request
 from connectors.failures import Failure
 from connectors.kinds.mcp import messages
 from connectors.kinds.mcp.messages import Answer, Message, Request
@@ -105,13 +106,9 @@ class Client(ABC):
             headers[SESSION_HEADER] = session.id
         if message:
             headers["Content-Type"] = "application/json"
-        request = httpx.Request(
-            method,
-            session.endpoint or self.target.parsed_url,
-            headers=headers,
-            content=jsontext.dumps(message).encode() if message else None,
-            extensions={"timeout": {"connect": self.target.connect_timeout}},
-        )
+        body = jsontext.dumps(message).encode() if message else b""
+        request = ready_request(method, session.endpoint or self.target.parsed_url, headers, body)
+        request.extensions["timeout"] = {"connect": self.target.connect_timeout}
         session.add_cookies(request)
         response = await self.network.handle_async_request(request)
         response.request = request  # Behind a proxy, the one that was sent names an address.
