@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import aclosing
 
 import httpx
+from django.conf import settings
 from opentelemetry import propagate
 
 from connectors import failures
@@ -34,7 +35,8 @@ async def send(
             await transport.sign_in()
             request = build(target, invocation)
             request.extensions["timeout"] = {"connect": target.connect_timeout}
-            propagate.inject(request.headers)  # The call's span, if traces are on.
+            if settings.STUDIO_TRACES:
+                propagate.inject(request.headers)  # The call's span.
             sent = True
             async with aclosing(await transport.handle_async_request(request)) as response:
                 body = await bodies.read(response)

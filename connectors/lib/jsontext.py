@@ -7,6 +7,7 @@ surrogate pair, and because `jsonb` and floats both rewrite numbers.
 from decimal import Decimal
 from typing import Any
 
+import pydantic_core
 import simplejson
 from simplejson import RawJSON as Raw
 
@@ -34,6 +35,7 @@ def _number(text: str) -> float | Decimal:
 
 _decoder = simplejson.JSONDecoder(parse_float=_number)
 _encoder = simplejson.JSONEncoder(separators=(",", ":"), default=str)
+_sorting_encoder = simplejson.JSONEncoder(sort_keys=True, default=str)
 
 
 def loads(text: str | bytes | bytearray) -> Any:
@@ -59,12 +61,20 @@ def as_text(value: Any) -> str:
 
 def canonical(value: Any) -> str:
     """The same text whatever the order of keys."""
-    return simplejson.dumps(value, sort_keys=True, default=str)
+    return _sorting_encoder.encode(value)
 
 
 def readable(value: Any) -> str:
     """Compact, with letters left as they are. Not for storing in the database."""
     return simplejson.dumps(value, separators=(",", ":"), ensure_ascii=False)
+
+
+def prewritten(text: str) -> Raw | str:
+    """For `readable`, which takes four times as long over a large text."""
+    try:
+        return Raw(pydantic_core.to_json(text).decode())
+    except ValueError:  # It has half a surrogate pair.
+        return text
 
 
 def is_number(value: Any) -> bool:

@@ -165,6 +165,13 @@ def delete(model: type[Model], keys: Collection[Any]) -> None:
         _run(sql, [key] * len(keys), [list(keys)])
 
 
+def delete_matching(model: type[Model], names: tuple[str, ...], rows: list[list[Any]]) -> None:
+    """The same, for each row that has these values. They are taken in order, like locks."""
+    fields = [_fields(model)[name] for name in names]
+    where = " AND ".join(f'"{field.column}" = %s' for field in fields)
+    _run(f"DELETE FROM {model._meta.db_table} WHERE {where}", fields, sorted(rows))
+
+
 def _among(field: Field, values: Collection[Any]) -> str:
     return f'"{field.column}" IN ({",".join(["%s"] * len(values))})'
 

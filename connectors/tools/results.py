@@ -16,6 +16,11 @@ def blocks(result: dict[str, Any]) -> list[Any]:
     return content if isinstance(content, list) else []
 
 
+def is_text(block: Any) -> bool:
+    is_typed = isinstance(block, dict) and block.get("type") == "text"
+    return is_typed and isinstance(block.get("text"), str)
+
+
 def is_media(block: Any) -> bool:
     if not isinstance(block, dict):
         return False
@@ -45,10 +50,4 @@ def whole_text(result: dict[str, Any]) -> str:
 
 
 def _text(block: Any) -> str:
-    if (
-        isinstance(block, dict)
-        and block.get("type") == "text"
-        and isinstance(block.get("text"), str)
-    ):
-        return block["text"]
-    return jsontext.readable(block)
+    return block["text"] if is_text(block) else jsontext.readable(block)

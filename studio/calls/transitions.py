@@ -13,6 +13,7 @@ from studio.calls.models import Call, Status
 
 Ending = tuple[Call, dict[str, Any]]  # With the columns from `Call.ending`.
 MOST_ANNOUNCED = 2**15  # Characters of a result. Every web process gets each announcement.
+NOT_FOR_CALLERS = ("arguments_json", "error_detail")
 OUTCOMES = {
     Status.SUCCEEDED: "It ran.",
     Status.FAILED: "It failed.",
@@ -67,7 +68,8 @@ def _news(ending: Ending) -> Announcement:
     # An approval is another row, which its caller needs too.
     if call.approval_id or len(columns.get("result_json", "")) > MOST_ANNOUNCED:
         return call.pk.hex, {}
-    return call.pk.hex, {"ending": columns | {"ended_at": columns["ended_at"].isoformat()}}
+    told = {name: value for name, value in columns.items() if name not in NOT_FOR_CALLERS}
+    return call.pk.hex, {"ending": told | {"ended_at": columns["ended_at"].isoformat()}}
 
 
 def _report(ends: list[Ending]) -> None:

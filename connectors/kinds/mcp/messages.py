@@ -9,6 +9,7 @@ from importlib.metadata import version
 from typing import Any
 
 import mcp_types
+from django.conf import settings
 from mcp.shared import inbound
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from opentelemetry import propagate
@@ -39,7 +40,8 @@ class Request:
 
     def message(self, revision: str) -> Message:
         meta: dict[str, Any] = {"progressToken": self.id} if self.on_progress else {}
-        propagate.inject(meta)  # The call's span, if traces are on.
+        if settings.STUDIO_TRACES:
+            propagate.inject(meta)  # The call's span.
         if revision in MODERN_PROTOCOL_VERSIONS:
             meta[mcp_types.PROTOCOL_VERSION_META_KEY] = revision
             meta[mcp_types.CLIENT_INFO_META_KEY] = STUDIO

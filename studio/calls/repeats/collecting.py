@@ -59,12 +59,10 @@ def note_fetched(call: Call) -> None:
 
 
 def _collect_all(collected: list[tuple[str, UUID]]) -> list[None]:
-    holders = {(call_id, hold_id) for hold_id, call_id in collected}
+    # Not one whose client had cancelled its request, and so threw the outcome away.
+    holders = [[call_id, hold_id] for hold_id, call_id in collected]
     with write_transaction():
-        wanted = {"call_id": {call_id for call_id, _ in holders}}
-        locked = sql.columns_of(Uncollected, ("call_id", "held_by"), wanted, lock="wait")
-        # Not one whose client had cancelled its request, and so threw the outcome away.
-        sql.delete(Uncollected, [pk for pk, held_by in locked if (pk, held_by) in holders])
+        sql.delete_matching(Uncollected, ("call_id", "held_by"), holders)
     return [None] * len(collected)
 
 

@@ -66,7 +66,7 @@ def _put_aside(call: Call, result: dict[str, Any], text: str, body: bytes | None
     workspace, stem = f"runs/{call.run_id}/", f"{call.name}-{call.pk.hex}"
     if body is None:
         # Half a surrogate pair becomes a JSON escape, and reads back as it was.
-        content = jsontext.readable(result).encode(errors="backslashreplace")
+        content = jsontext.readable(_prewritten(result)).encode(errors="backslashreplace")
         path, whole = f"_tool_output/mcp/{stem}.json", f"It has {len(text):,} characters"
     else:
         content, whole = body, f"It has {len(body):,} bytes"
@@ -91,6 +91,14 @@ def _put_aside(call: Call, result: dict[str, Any], text: str, body: bytes | None
     if "isError" in result:
         preview["isError"] = result["isError"] is True
     return {"file": name, "file_size": len(content), "result_json": jsontext.dumps(preview)}
+
+
+def _prewritten(result: dict[str, Any]) -> dict[str, Any]:
+    blocks = [
+        block | {"text": jsontext.prewritten(block["text"])} if results.is_text(block) else block
+        for block in results.blocks(result)
+    ]
+    return result | {"content": blocks} if blocks else result
 
 
 def text_of(call: Call) -> str:
