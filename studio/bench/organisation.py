@@ -25,7 +25,7 @@ LISTING = [{"name": f"tool_{n}", "inputSchema": {"type": "object"}} for n in ran
 @transaction.atomic
 def fill(*, servers: int, calls: int, waiting: int) -> tuple[Person, dict[str, str]]:
     """Every call is from the last day, and by one agent for one administrator: the worst case."""
-    tag, now = f"crowd-{secrets.token_hex(3)}", timezone.now()
+    tag, now = f"busy-{secrets.token_hex(3)}", timezone.now()
     person = Person.objects.create_superuser(tag)
     made = [_connector(f"{tag}-{n}") for n in range(servers)]
     Discovery.objects.filter(connector__in=made[::2]).update(error_code="unreachable")
@@ -93,6 +93,6 @@ def fill(*, servers: int, calls: int, waiting: int) -> tuple[Person, dict[str, s
 
 def _connector(slug: str) -> Connector:
     connector = Connector.objects.create(slug=slug, name=slug)
-    proposed = connector.propose(url="https://crowd.invalid/mcp").propose(tools.merge([], LISTING))
+    proposed = connector.propose(url="https://busy.invalid/mcp").propose(tools.merge([], LISTING))
     connectors.save_version(proposed, by=None)
     return connector
