@@ -17,6 +17,7 @@ _UNREADABLE = re.compile("[\0\ud800-\udfff]")
 _TEXT = r"""[rR]('''|"{3}|['"]).*?\1|('''|"{3}|['"])(?:\\.|[^\\])*?\2"""
 # Brackets, choices and comments. Texts are matched so that what is in them does not count.
 _TOKEN = re.compile(_TEXT + r"|//[^\n]*|\|\||&&|[][(){}?:]", re.DOTALL)
+_ARGUMENT = re.compile(r"""\bargs(?:\.\w+\b(?!\s*\()|\[["'][^]]*\])*""")
 _LOOP = re.compile(r"\.\s*(all|exists|exists_one|filter|map)\s*\(")
 
 
@@ -104,9 +105,16 @@ def _hidden_problem(condition: str, missing: str, activation: Any) -> Problem | 
     signs = {token[0] for token in _TOKEN.finditer(condition)}
     if not (loop := _LOOP.search(condition)) and not signs & {"||", "&&", "?"}:
         return None
-    if loop and type(_answer(condition[: loop.start()], activation)) is MissingArgument:
+    if loop and _is_missing(condition[: loop.start()], activation):
         return None  # There is no list to loop over.
+    if all(_is_missing(argument, activation) for argument in _ARGUMENT.findall(condition)):
+        return None  # There is nothing else to check.
     return Problem(f'"{missing}" is missing, so the rest could not be checked')
+
+
+def _is_missing(expression: str, activation: Any) -> bool:
+    value = _evaluate(_compiled(expression), activation)
+    return isinstance(value, Problem) and value.startswith("Key not found")
 
 
 def _outermost(condition: str) -> list[re.Match[str]]:

@@ -20,11 +20,11 @@ from approvals.models import Approval, ApprovalQuerySet, Channel, Need, Notice, 
 from approvals.outbox import Outbox, Send
 from connectors.egress import rules
 from connectors.failures import Failure
-from connectors.kinds.webhook import events, signing
 from connectors.lib import config_cache, text
 from connectors.lib.database import write_transaction
 from connectors.lib.people import Person
 from connectors.vault import store
+from connectors.webhooks import events, signing
 
 MOST_AT_ONCE = 1000
 

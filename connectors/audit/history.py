@@ -29,4 +29,6 @@ class AuditedAdmin(admin.ModelAdmin):
         page = Paginator(log.about(subject).order_by("-pk"), 50).get_page(request.GET.get("page"))
         context = {"title": f"History of {subject}", "opts": self.opts, "subject": subject}
         context |= self.admin_site.each_context(request) | {"page": page}
+        may_change = self.has_change_permission(request, subject)
+        context["in_full"] = may_change or request.user.has_perm("audit.view_entry")
         return render(request, "audit/history.html", context)

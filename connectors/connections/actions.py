@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
+from django.contrib.auth import get_user_model
 from django.db import transaction
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
@@ -104,7 +105,9 @@ def disconnect(connection: Connection, endpoint: Version | None) -> None:
 
 @transaction.atomic
 def _connect(endpoint: Endpoint, credential: Credential, person: Person) -> None:
-    config_cache.advance()  # Also a lock, against a second tab doing the same.
+    # Locked, against a second tab that does the same.
+    get_user_model().objects.select_for_update(no_key=True).get(pk=person.pk)
+    config_cache.advance()
     binding = signin.personal_binding(endpoint)
     assert binding
     Connection.objects.filter(binding=binding, person=person).delete()

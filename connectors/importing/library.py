@@ -11,6 +11,7 @@ from connectors.importing import creation, entries
 from connectors.lib.people import Person
 from connectors.lib.secrecy import Secrecy, secrecy
 from connectors.models import Connector, LibraryEntry, Version
+from connectors.vault.masking import SHORTEST
 
 FORMAT = "connector-studio-library"
 
@@ -24,7 +25,7 @@ def publish(version: Version, *, by: Person | None) -> LibraryEntry:
             "It has no sign-in, and part of its URL looks like a key. Publishing would share that."
         )
     for name, value in (*version.headers.items(), *version.query.items()):
-        if secrecy(name, value) > Secrecy.SETTING:
+        if len(value) >= SHORTEST and secrecy(name, value) > Secrecy.SETTING:
             raise ValidationError(
                 f"{name} may be a credential, and publishing would share it. Move it to Sign-in."
             )

@@ -16,7 +16,8 @@ LARGEST_GROUP = 200
 class Grouper(Generic[Item, Answer]):
     """Runs `work` in a thread on whatever has queued up since it last ran. There is no timer.
 
-    `work` answers each item, in order, and must change nothing if it raises.
+    `work` answers the items in order, and must change nothing if it raises. If it stops early, the
+    rest are first in the next group.
     """
 
     def __init__(
@@ -57,6 +58,7 @@ class Grouper(Generic[Item, Answer]):
                 if not future.done():
                     future.set_exception(error)
             return
-        for (_, future), answer in zip(group, answers, strict=True):
+        self._queue[:0] = group[len(answers) :]
+        for (_, future), answer in zip(group, answers, strict=False):
             if not future.done():
                 future.set_result(answer)

@@ -1,6 +1,7 @@
 """Reading YAML into plain data, with JSON's types and the line of each problem."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import yaml
@@ -73,17 +74,20 @@ class Reader:
         return self._value(root, ()) if root else None
 
     def scalar(self, node: yaml.ScalarNode, place: Place) -> Any:
-        try:
-            return self._constructor.construct_object(node)
-        except (yaml.YAMLError, ValueError, KeyError, AttributeError, TypeError):
-            self.problem(node, place, "A value does not fit the YAML tag in front of it.")
-            return None
+        if node.tag.removeprefix(STANDARD) in ("str", "int", "float", "bool", "null"):
+            with suppress(ValueError, LookupError):
+                return self._constructor.construct_object(node)
+        self.problem(node, place, "A value does not fit the YAML tag in front of it.")
+        return None
 
     def mapping(self, pairs: dict[str, Any], place: Place) -> dict[str, Any]:
         return pairs
 
     def found(self, node: yaml.Node, place: Place) -> None:
         """Told of each key and then its value, and of each item of a list."""
+
+    def odd_key(self, node: yaml.Node, place: Place) -> None:
+        """One that is not text is left out. It is usually an unquoted {{placeholder}}."""
 
     def problem(self, node: yaml.Node, place: Place, message: str) -> None:
         raise Unreadable(node.start_mark.line + 1, message)
@@ -107,7 +111,7 @@ class Reader:
         own: dict[str, Any] = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
-                self.problem(key, place, "A key must be plain text. Are quotes missing?")
+                self.odd_key(key, place)
                 continue
             self.found(key, here := (*place, key.value))
             if key.tag == f"{STANDARD}merge":

@@ -62,13 +62,11 @@ class NamedSecretsMethod(Method):
 
     def to_mask(self, options: Options, values: Secrets) -> list[str]:
         """A row can hold a mere setting, such as an API's version, which results also contain."""
-        rows = [row for row in options["credentials"] if row["key"] in values]
-
-        def is_setting(row: dict[str, str]) -> bool:
-            names, value = {row["key"], row.get("header", row["key"])}, values[row["key"]]
+        evident, doubtful = [], []
+        for row in options["credentials"]:
+            names, value = {row["key"], row.get("header", row["key"])}, values.get(row["key"], "")
             if any(secrecy(name, value) > Secrecy.SETTING for name in names):
-                return False
-            # A row that is alone is what signs in, however harmless it looks.
-            return len(rows) > 1 or any(is_surely_a_setting(name, value) for name in names)
-
-        return [values[row["key"]] for row in rows if not is_setting(row)]
+                evident.append(value)
+            elif not any(is_surely_a_setting(name, value) for name in names):
+                doubtful.append(value)
+        return evident or doubtful  # Some row is what signs in, however harmless it looks.

@@ -137,7 +137,10 @@ def _file(content: Any, needles: list[Needle]) -> Any:
     """A file is masked inside its base64, because clients refuse base64 that is broken."""
     if isinstance(content, str) and _mask(content, needles) != content:
         with suppress(ValueError):
-            masked = _mask(base64.b64decode(content, validate=True).decode("latin-1"), needles)
+            decoded = base64.b64decode("".join(content.split()), validate=True)
+            masked = _mask(decoded.decode("latin-1"), needles)
+            if masked.encode("latin-1") == decoded:  # It only looks like base64.
+                return content
             return base64.b64encode(masked.encode("latin-1")).decode()
     return content
 

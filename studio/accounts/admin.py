@@ -9,7 +9,7 @@ from django.urls import URLPattern, path
 
 from connectors.audit import log
 from connectors.audit.history import AuditedAdmin
-from connectors.kinds.webhook import signing
+from connectors.webhooks import signing
 from studio.accounts import actions, second_factor
 from studio.accounts.models import Organisation, Person, PersonalToken
 

@@ -8,6 +8,7 @@ uses no cookies, sessions or pages.
 import asyncio
 import io
 import logging
+import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -22,13 +23,13 @@ from django.http.response import HttpResponseBase
 
 from connectors.lib import config_cache, loop, text
 from connectors.lib.config_cache import Snapshot
-from connectors.lib.grouping import Grouper
+from connectors.lib.grouping import LARGEST_GROUP, Grouper
 from studio.api import errors
 from studio.refusal import Refusal
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
-VIEWS_AT_ONCE = 32
+GROUP_SECONDS = 0.05  # Then the views that have run get their answers, before any more run.
 
 _queues: WeakValueDictionary[tuple[str, bool], Grouper] = WeakValueDictionary()
 answered = Signal()  # Sent with `status`.
@@ -96,15 +97,19 @@ class ApiHandler(ASGIHandler):
         is_bulky = len(body) > loop.BULKY
         whose = request.META.get("HTTP_AUTHORIZATION", ""), is_bulky
         if (queue := _queues.get(whose)) is None:
-            largest = 1 if is_bulky else VIEWS_AT_ONCE
+            largest = 1 if is_bulky else LARGEST_GROUP
             queue = _queues[whose] = Grouper(self._run_views, largest=largest, bulky=is_bulky)
         return await queue(request)
 
     def _run_views(self, requests: list[ApiRequest]) -> list[HttpResponseBase]:
         snapshot = config_cache.current()  # They have all arrived, so it is as new as each needs.
+        responses, stop_at = [], time.monotonic() + GROUP_SECONDS
         for request in requests:
             request.snapshot = snapshot
-        return [self.get_response(request) for request in requests]
+            responses.append(self.get_response(request))
+            if time.monotonic() > stop_at:
+                break
+        return responses
 
     async def _send(self, response: HttpResponseBase, send: Any) -> None:
         if isinstance(response, Later):

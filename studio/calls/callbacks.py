@@ -7,8 +7,8 @@ from django.db import transaction
 
 from approvals.outbox import Outbox, Send
 from connectors.egress import rules
-from connectors.kinds.webhook import events, signing
 from connectors.lib import config_cache
+from connectors.webhooks import events, signing
 from studio.calls.models import Call, Callback
 from studio.celery import app
 

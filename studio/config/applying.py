@@ -12,9 +12,9 @@ from rest_framework.fields import get_error_detail
 
 from connectors import discovery
 from connectors.importing.entries import ConfigEntry
-from connectors.kinds.webhook import signing
 from connectors.lib import validation
 from connectors.models import Connector
+from connectors.webhooks import signing
 from studio.accounts.actions import make_staff
 from studio.accounts.models import Person
 from studio.agents.models import Agent

@@ -56,6 +56,9 @@ class Document(yamltext.Reader):
         self._lines[place] = node.start_mark.line + 1
         self._problems.append((place, message))
 
+    def odd_key(self, node: yaml.Node, place: Place) -> None:
+        self.problem(node, place, "A key must be plain text. Are quotes missing?")
+
     def scalar(self, node: yaml.ScalarNode, place: Place) -> str | None:
         if node.tag.endswith(":null"):
             return None

@@ -7,8 +7,8 @@ import yaml
 
 from approvals.models import Rule
 from connectors.importing import entries
-from connectors.kinds.webhook import signing
 from connectors.models import Connector
+from connectors.webhooks import signing
 from studio.accounts.models import Person
 from studio.agents.models import Agent, Plan
 from studio.config.rule_entries import describe

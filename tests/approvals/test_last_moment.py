@@ -32,7 +32,7 @@ def test_a_broken_listener_does_not_keep_an_ending_from_its_caller(
     monkeypatch.setattr(announcements, "publish", announced.extend)
     path = f"/inbox/{call['approval']['id']}/decide/"
     assert browser_of(world.approver).post(path, {"decision": "deny"}).status_code == 302
-    assert announced == [(call["id"].replace("-", ""), None)]
+    assert announced == [(call["id"].replace("-", ""), {})]
 
 
 def test_a_broken_listener_does_not_turn_a_refusal_into_an_error(world, broken_listener):

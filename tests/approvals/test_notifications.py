@@ -9,7 +9,7 @@ from django.utils import timezone
 from standardwebhooks import Webhook
 
 from approvals.models import Channel
-from connectors.kinds.webhook import signing
+from connectors.webhooks import signing
 from studio.calls.models import Callback
 from tests.support import ports
 from tests.support.ports import eventually

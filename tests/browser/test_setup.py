@@ -6,8 +6,8 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from connectors.kinds.webhook import signing
 from connectors.models import Connector
+from connectors.webhooks import signing
 from tests.support.receiver import Receiver
 from tests.support.upstream import text, tool
 from tests.support.world import World, new_person, unique

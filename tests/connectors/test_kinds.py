@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 from aiohttp import web
+from django.contrib.auth.models import Permission
 from django.test import Client
 
 from connectors.importing import entries
@@ -12,7 +13,7 @@ from connectors.kinds import KINDS
 from studio.config.document import Invalid
 from tests.support.receiver import Receiver
 from tests.support.upstream import text
-from tests.support.world import World, error_of
+from tests.support.world import World, error_of, new_person
 
 TOKEN = "Zk3pQ9vX2mL7aRt8YwB1"
 SIGNIN = {"method": "headers", "credentials": [{"key": "token", "value": TOKEN}]}
@@ -120,3 +121,8 @@ def test_staff_can_open_its_page_and_its_history(sample, staff):
     assert sample.world.connector.latest.url in browser.get(sample.world.page).text
     history = browser.get(sample.world.page.replace("change", "history")).text
     assert "Created" in history and "v1 From a file" in history and TOKEN not in history
+    viewer = new_person(is_staff=True)
+    viewer.user_permissions.add(Permission.objects.get(codename="view_connector"))
+    browser.force_login(viewer)
+    history = browser.get(sample.world.page.replace("change", "history")).text
+    assert "Created" in history and "From a file" not in history

@@ -187,7 +187,7 @@ def test_in_quoted_printable(before):
 
 
 def test_a_file_in_a_result_is_masked_and_stays_base64(studio, server):
-    blob = base64.b64encode(f"My log: {TOKEN}!".encode()).decode()
+    blob = base64.encodebytes(f"My log: {TOKEN}!".encode()).decode()
     block = {"type": "resource", "resource": {"uri": "file:///log", "blob": blob}}
     server.on["tools/call"] = lambda *_: {"content": [block]}
     world = World(server, signin=credentials(Authorization=f"Bearer {TOKEN}"))
@@ -197,7 +197,7 @@ def test_a_file_in_a_result_is_masked_and_stays_base64(studio, server):
 
 @pytest.mark.parametrize("row", [{"X-Acme": "correcthorse"}, {"X-App-Id": "Zk3pQ9vX2mL7aRt8"}])
 def test_the_only_credential_is_masked_whatever_its_name(studio, server, row):
-    world = World(server, signin=credentials(**row))
+    world = World(server, signin=credentials(**row, Version="2022-06-28"))
     echoed = world.call("read", {"was": min(row.values())}).json()["result"]["structuredContent"]
     assert echoed == {"was": "[secret]"}
 

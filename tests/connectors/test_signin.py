@@ -11,9 +11,9 @@ from standardwebhooks import Webhook
 from connectors import tasks
 from connectors.connections import tasks as connection_tasks
 from connectors.importing import entries, library
-from connectors.kinds.webhook import signing
 from connectors.models import Connection
 from connectors.signin import METHODS, aws_iam, aws_setup
+from connectors.webhooks import signing
 from studio.calls.models import Call
 from studio.config import exporting
 from studio.config.document import Invalid

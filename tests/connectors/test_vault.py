@@ -54,6 +54,7 @@ class Installation:
         ]
 
 
+@pytest.mark.outside
 def test_secrets_move_to_secrets_manager_and_back(tmp_path, server, aws):
     it = Installation(tmp_path, server)
     it.settings["STUDIO_SECRET_STORE"] = "aws"

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from standardwebhooks import Webhook
 
-from connectors.kinds.webhook import signing
+from connectors.webhooks import signing
 from studio.config.document import Invalid
 from tests.connectors.test_transport import ANY_JSON, ANY_TEXT, hang_up, never_answer, outcome
 from tests.support.mcp import Mcp, text_of

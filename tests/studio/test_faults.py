@@ -79,6 +79,7 @@ def decide_waiting(books, people):
 
 
 @pytest.mark.parametrize("embedded", [True, False], ids=["embedded", "separate"])
+@pytest.mark.outside
 def test_no_write_is_repeated_swallowed_unapproved_or_in_a_wrong_session(tmp_path, host, embedded):
     books, server = Books(), host.add(legacy=True)
     server.tools.append(tool("free", read_only=False))

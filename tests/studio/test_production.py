@@ -56,6 +56,7 @@ def test_behind_https(tmp_path):
 
 
 @pytest.mark.once
+@pytest.mark.outside
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
 def test_a_backup_of_a_running_studio_works_elsewhere(tmp_path, server, database):
     first, second, port = tmp_path / "first", tmp_path / "second", free_port()
@@ -86,6 +87,7 @@ def test_a_backup_of_a_running_studio_works_elsewhere(tmp_path, server, database
 
 
 @pytest.mark.once
+@pytest.mark.outside
 @pytest.mark.parametrize("database", ["sqlite", "sqlite in place", "postgres"])
 def test_a_write_that_was_open_in_a_backup_is_not_sent_unseen(tmp_path, server, database):
     (first := tmp_path / "first").mkdir()

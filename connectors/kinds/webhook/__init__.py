@@ -8,13 +8,14 @@ from rest_framework import serializers
 from connectors.kinds import plain_http
 from connectors.kinds.base import Kind, Lister, Listing
 from connectors.kinds.invocation import Invocation, Outcome
-from connectors.kinds.webhook import definition, requests, signing
+from connectors.kinds.webhook import definition, requests
 from connectors.lib.config_cache import Snapshot
 from connectors.lib.validation import pick
 from connectors.models import Endpoint, Version
 from connectors.signin.base import Secrets
 from connectors.targets.target import Target
 from connectors.tools import Tool, results
+from connectors.webhooks import signing
 
 
 class Webhook(Kind):

@@ -8,10 +8,10 @@ import httpx
 
 from connectors.failures import Failure
 from connectors.kinds.invocation import Invocation
-from connectors.kinds.webhook import signing
 from connectors.lib import jsontext
 from connectors.targets.target import Target
 from connectors.targets.transport import AFTER_SIGNING
+from connectors.webhooks import signing
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -81,7 +81,8 @@ def _identity() -> str:
     if connection.vendor == "sqlite":
         if not (beside := _beside_database("id")).exists():
             beside.write_text(secrets.token_hex(16))
-        return f"{beside.read_text()}/{beside.stat().st_ctime_ns}"  # No copy keeps that time.
+        about = beside.stat()  # A copy of the whole folder has another inode or time.
+        return f"{beside.read_text()}/{about.st_ino}/{about.st_mtime_ns}"
     with connection.cursor() as cursor:
         cursor.execute(
             "SELECT system_identifier || '/' || %s::regclass::oid FROM pg_control_system()",

@@ -11,8 +11,8 @@ from connectors import failures
 from connectors.egress.rules import Rules
 from connectors.egress.transport import GuardedTransport
 from connectors.failures import Failure
-from connectors.kinds.webhook import signing
 from connectors.lib import jsontext
+from connectors.webhooks import signing
 
 SECONDS = 10
 

@@ -1,0 +1,1 @@
+"""Signing what Studio posts, be it a webhook tool's call or a notification."""
