@@ -3,11 +3,19 @@
 from typing import Any
 
 from celery import Celery, signals
+from django.conf import settings
 from django.db import close_old_connections
+
+
+def _configuration() -> dict[str, Any]:
+    """As plain data. Celery would search Django's settings several times for each task."""
+    names = (name for name in dir(settings) if name.startswith("CELERY_"))
+    return {name.removeprefix("CELERY_").lower(): getattr(settings, name) for name in names}
+
 
 # Celery's own Django fix-up would reopen SQLite for every task.
 app = Celery("studio", fixups=[])
-app.config_from_object("django.conf:settings", namespace="CELERY")
+app.add_defaults(_configuration)
 app.set_default()
 
 

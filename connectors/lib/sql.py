@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from functools import cache
+from operator import itemgetter
 from typing import Any, Literal, TypeVar
 from uuid import UUID
 
@@ -130,7 +131,8 @@ def insert(objects: Sequence[Model]) -> None:
     columns = ",".join(f'"{field.column}"' for field in fields.values())
     places = ",".join(["%s"] * len(fields))
     sql = f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({places})"
-    _run(sql, list(fields.values()), [[vars(o)[name] for name in fields] for o in objects])
+    values_of = itemgetter(*fields)
+    _run(sql, list(fields.values()), [values_of(vars(each)) for each in objects])
     for saved in objects:
         saved._state.adding, saved._state.db = False, DEFAULT_DB_ALIAS
 

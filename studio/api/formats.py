@@ -17,7 +17,8 @@ def read_json(body: bytes) -> Any:
         value = jsontext.loads(body)
     except ValueError as error:
         raise Refusal("malformed_json", f"The body is not valid JSON: {error}.") from None
-    if jsontext.depth(value) > (limit := settings.STUDIO_MAX_REQUEST_DEPTH):
+    limit = settings.STUDIO_MAX_REQUEST_DEPTH
+    if body.count(b"{") + body.count(b"[") > limit and jsontext.depth(value) > limit:
         raise Refusal("request_too_deep", f"The body is nested more than {limit} deep, the limit.")
     return value
 
