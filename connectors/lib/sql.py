@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeVar
 from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import Field, Model
+from django.db.models import Field, Model, TextChoices
 from django.db.models.base import ModelState
 
 Row = TypeVar("Row", bound=Model)
@@ -196,11 +196,13 @@ def _run(sql: str, fields: list[Field], rows: list[list[Any]]) -> int:
 
 
 def _prepared(value: Any, field: Field, database: Any) -> Any:
-    """The field would do the same for the first two, by a longer way."""
+    """The field would do the same for the first three, by a longer way."""
     if type(value) is UUID:
         return value if database.features.has_native_uuid_field else value.hex
     if type(value) is datetime:
         return database.ops.adapt_datetimefield_value(value)
+    if isinstance(value, TextChoices):
+        return value.value
     return field.get_db_prep_save(value, database)
 
 

@@ -25,6 +25,10 @@ SERVER_INFO = {
     "version": version("connector-studio"),
 }
 TASKS = "io.modelcontextprotocol/tasks"
+ROUTING_HEADERS = {
+    name: HttpHeaders.to_wsgi_name(name)
+    for name in ("mcp-protocol-version", "mcp-method", "mcp-name")
+}
 NO_CACHING = {"ttlMs": 0, "cacheScope": "private"}  # Switching a tool off holds at once.
 
 
@@ -132,9 +136,7 @@ def read(http: HttpRequest, body: Any) -> Request:
 
 def _mcp_headers(http: HttpRequest) -> dict[str, str]:
     """`http.headers` would parse all the others too."""
-    named = ("mcp-protocol-version", "mcp-method", "mcp-name")
-    found = {name: http.META.get(HttpHeaders.to_wsgi_name(name)) for name in named}
-    return {name: value for name, value in found.items() if value is not None}
+    return {name: http.META[key] for name, key in ROUTING_HEADERS.items() if key in http.META}
 
 
 def check(verdict: object) -> None:

@@ -29,6 +29,9 @@ def columns(call: Call, outcome: Outcome) -> dict[str, Any]:
     """The call's columns for its result: whole, or as a file and a preview."""
     assert outcome.result is not None
     result = outcome.result
+    is_surely_short = 2 * outcome.size < min(SMALL, settings.STUDIO_MAX_INLINE_CHARACTERS)
+    if is_surely_short and outcome.whole_body is None:
+        return {"result_json": jsontext.dumps(result)}
     if outcome.size > settings.STUDIO_MAX_INLINE_CHARACTERS and result.get("structuredContent"):
         # Written once, for both the text and the file.
         result = result | {
