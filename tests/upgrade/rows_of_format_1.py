@@ -20,10 +20,9 @@ def main(certificate, channel_url):
     from django.test import Client
 
     from approvals.models import Channel, Notice
-    from connectors import actions
+    from connectors import actions, library
     from connectors.connections import actions as connections
     from connectors.egress.models import CertificateAuthority, InternalRange
-    from connectors.importing import library
     from connectors.models import Authorization, Connector, PolicyRule
     from connectors.vault import store
     from studio.accounts import second_factor
