@@ -9,7 +9,7 @@ import asyncio
 import io
 import logging
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
 from contextlib import suppress
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -31,7 +31,7 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 GROUP_SECONDS = 0.05  # Then the views that have run get their answers, before any more run.
 
-_queues: WeakValueDictionary[tuple[str, bool], Grouper] = WeakValueDictionary()
+_queues: WeakValueDictionary[Hashable, Grouper] = WeakValueDictionary()
 answered = Signal()  # Sent with `status`.
 
 
@@ -95,7 +95,8 @@ class ApiHandler(ASGIHandler):
         request.META["CONTENT_LENGTH"] = len(body)  # A chunked request has none.
         # Checking arguments can be slow, so each credential has a queue and uses one thread.
         is_bulky = len(body) > loop.BULKY
-        whose = request.META.get("HTTP_AUTHORIZATION", ""), is_bulky
+        # Workers reach the manual from their own event loop, and a queue belongs to one loop.
+        whose = asyncio.get_running_loop(), request.META.get("HTTP_AUTHORIZATION", ""), is_bulky
         if (queue := _queues.get(whose)) is None:
             largest = 1 if is_bulky else LARGEST_GROUP
             queue = _queues[whose] = Grouper(self._run_views, largest=largest, bulky=is_bulky)
