@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from approvals.models import Grant
 from connectors.audit.models import Entry
+from tests.support.grants import grant
 from tests.support.pages import new_run
 from tests.support.signin import browser_of
 from tests.support.world import World
@@ -15,13 +16,6 @@ from tests.support.world import World
 @pytest.fixture
 def world(studio, server):
     return World(server, agent={"grant_minutes": 60})
-
-
-def grant(world, length, **more):
-    call = world.waiting_call(**more)
-    assert world.decider.decide(call, "allow", grant=length).status_code == 200
-    world.api.ended(call)
-    return Grant.objects.get(approval=call["approval"]["id"])
 
 
 def test_a_grant_is_as_long_and_as_wide_as_was_chosen_and_the_log_says_so(world):

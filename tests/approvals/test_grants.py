@@ -12,6 +12,7 @@ from connectors.lib import config_cache
 from studio.agents.actions import issue_key
 from studio.agents.models import Agent
 from studio.calls.models import AUTOMATIC_RUN_IDLE, Run
+from tests.support.grants import grant
 from tests.support.signin import browser_of
 from tests.support.upstream import tool
 from tests.support.world import Api, World, apply, as_person, error_of, new_person, unique
@@ -21,13 +22,6 @@ from tests.support.world import Api, World, apply, as_person, error_of, new_pers
 def world(studio, server):
     server.tools.append(tool("other", read_only=False))
     return World(server, agent={"grant_minutes": 60})
-
-
-def grant(world, length, **more):
-    call = world.waiting_call(**more)
-    assert world.decider.decide(call, "allow", grant=length).status_code == 200
-    world.api.ended(call)
-    return Grant.objects.get(approval=call["approval"]["id"])
 
 
 def listed_for(api):
