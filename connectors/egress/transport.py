@@ -124,6 +124,7 @@ def ready_request(
     """Given the body as `content`, httpx would copy the headers twice to add these two."""
     own = {"Host": url.netloc.decode()} | ({"Content-Length": str(len(body))} if body else {})
     request = httpx.Request(method, url, headers=own | headers, stream=httpx.ByteStream(body))
+    request.headers.encoding = "utf-8"  # Or httpx would try them all as ASCII first.
     request.read()
     return request
 

@@ -36,9 +36,15 @@ def select(
 
     Locks are taken in the order of the primary key, so that two processes cannot deadlock.
     """
-    names = _names(model, without)
-    found = columns_of(model, names, {name: values}, also=also, lock=lock)
-    return [_instance(model, dict(zip(names, row, strict=True)), is_saved=True) for row in found]
+    names, database = _names(model, without), connections[DEFAULT_DB_ALIAS]
+    converters, rows = _converters(model, names), []
+    for found in columns_of(model, names, {name: values}, also=also, lock=lock):
+        row = dict(zip(names, found, strict=True))
+        for attribute, convert, column in converters:
+            if row[attribute] is not None:
+                row[attribute] = convert(row[attribute], column, database)
+        rows.append(_instance(model, row, is_saved=True))
+    return rows
 
 
 def columns_of(
@@ -48,15 +54,14 @@ def columns_of(
     *,
     also: str = "",
     lock: Lock = "",
-) -> list[list[Any]]:
-    """Of the rows in which any of the `wanted` columns has one of its values."""
+) -> list[tuple[Any, ...]]:
+    """As the database gives them, from the rows in which any `wanted` column has a wanted value."""
     fields = _fields(model)
     tests = [_among(fields[name], values) for name, values in wanted.items() if values]
     if not tests:
         return []
     database = connections[DEFAULT_DB_ALIAS]
-    start, converters = _reading(model, names)
-    sql = f"{start} WHERE ({' OR '.join(tests)})"
+    sql = f"{_selecting(model, names)} WHERE ({' OR '.join(tests)})"
     sql += f" AND {also}" if also else ""
     sql += _LOCKS[lock] if database.features.has_select_for_update else ""
     parameters = [
@@ -66,12 +71,7 @@ def columns_of(
     ]
     with database.cursor() as cursor:
         cursor.execute(sql, parameters)
-        found = [list(row) for row in cursor.fetchall()]
-    for row in found:
-        for position, convert, column in converters:
-            if row[position] is not None:
-                row[position] = convert(row[position], column, database)
-    return found
+        return cursor.fetchall()
 
 
 def lock_or_make(
@@ -225,14 +225,19 @@ def _names(model: type[Model], without: tuple[str, ...]) -> tuple[str, ...]:
 
 
 @cache
-def _reading(model: type[Model], names: tuple[str, ...]) -> tuple[str, list[Any]]:
-    database, table = connections[DEFAULT_DB_ALIAS], model._meta.db_table
+def _selecting(model: type[Model], names: tuple[str, ...]) -> str:
     fields = [_fields(model)[name] for name in names]
-    assert fields[0].primary_key
-    converters = [
-        (position, convert, column)
-        for position, column in enumerate(field.get_col(table) for field in fields)
+    assert fields[0].primary_key  # Locks are ordered by the first column.
+    columns = ",".join(f'"{field.column}"' for field in fields)
+    return f"SELECT {columns} FROM {model._meta.db_table}"
+
+
+@cache
+def _converters(model: type[Model], names: tuple[str, ...]) -> list[tuple[str, Any, Any]]:
+    database, table = connections[DEFAULT_DB_ALIAS], model._meta.db_table
+    columns = {name: _fields(model)[name].get_col(table) for name in names}
+    return [
+        (name, convert, column)
+        for name, column in columns.items()
         for convert in database.ops.get_db_converters(column) + column.get_db_converters(database)
     ]
-    columns = ",".join(f'"{field.column}"' for field in fields)
-    return f"SELECT {columns} FROM {table}", converters

@@ -11,15 +11,18 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Hashable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler, ASGIRequest
-from django.core.handlers.exception import convert_exception_to_response
+from django.core.handlers.exception import response_for_exception
 from django.dispatch import Signal
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
+from django.template.response import SimpleTemplateResponse
+from django.urls import ResolverMatch, resolve, set_urlconf
 
 from connectors.lib import config_cache, loop, text
 from connectors.lib.config_cache import Snapshot
@@ -29,6 +32,7 @@ from studio.refusal import Refusal
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
+URLCONF = "studio.api_urls"
 GROUP_SECONDS = 0.05  # Then the views that have run get their answers, before any more run.
 
 _queues: WeakValueDictionary[Hashable, Grouper] = WeakValueDictionary()
@@ -36,7 +40,6 @@ answered = Signal()  # Sent with `status`.
 
 
 class ApiRequest(ASGIRequest):
-    urlconf = "studio.api_urls"
     snapshot: Snapshot
 
 
@@ -51,14 +54,13 @@ class Later(HttpResponse):
         finish: Callable[[], Coroutine[Any, Any, HttpResponseBase]],
         afterwards: Callable[[bool], Awaitable[None]] | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(content_type="")
         self.finish, self.afterwards = finish, afterwards
 
 
 class ApiHandler(ASGIHandler):
     def load_middleware(self, is_async: bool = False) -> None:
-        self._view_middleware = self._template_response_middleware = self._exception_middleware = []  # type: ignore[var-annotated]
-        self._middleware_chain = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
+        """There is none."""
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         response = await _guarded(self._run_view(scope, receive))
@@ -99,18 +101,8 @@ class ApiHandler(ASGIHandler):
         whose = asyncio.get_running_loop(), request.META.get("HTTP_AUTHORIZATION", ""), is_bulky
         if (queue := _queues.get(whose)) is None:
             largest = 1 if is_bulky else LARGEST_GROUP
-            queue = _queues[whose] = Grouper(self._run_views, largest=largest, bulky=is_bulky)
+            queue = _queues[whose] = Grouper(_run_views, largest=largest, bulky=is_bulky)
         return await queue(request)
-
-    def _run_views(self, requests: list[ApiRequest]) -> list[HttpResponseBase]:
-        snapshot = config_cache.current()  # They have all arrived, so it is as new as each needs.
-        responses, stop_at = [], time.monotonic() + GROUP_SECONDS
-        for request in requests:
-            request.snapshot = snapshot
-            responses.append(self.get_response(request))
-            if time.monotonic() > stop_at:
-                break
-        return responses
 
     async def _send(self, response: HttpResponseBase, send: Any) -> None:
         if isinstance(response, Later):
@@ -121,6 +113,32 @@ class ApiHandler(ASGIHandler):
             response["Content-Length"] = len(response.content)
         answered.send(None, status=response.status_code)
         await self.send_response(response, send)
+
+
+def _run_views(requests: list[ApiRequest]) -> list[HttpResponseBase]:
+    snapshot = config_cache.current()  # They have all arrived, so it is as new as each needs.
+    set_urlconf(URLCONF)  # For its error handlers.
+    responses, stop_at = [], time.monotonic() + GROUP_SECONDS
+    for request in requests:
+        request.snapshot = snapshot
+        responses.append(_respond(request))
+        if time.monotonic() > stop_at:
+            break
+    return responses
+
+
+def _respond(request: HttpRequest) -> HttpResponseBase:
+    try:
+        match = request.resolver_match = _resolve(request.path_info)
+        response = match.func(request, *match.args, **match.kwargs)
+        return response.render() if isinstance(response, SimpleTemplateResponse) else response
+    except Exception as error:
+        return response_for_exception(request, error)
+
+
+@lru_cache(256)
+def _resolve(path: str) -> ResolverMatch:
+    return resolve(path, URLCONF)
 
 
 async def _guarded(work: Awaitable[T]) -> T | HttpResponse:
