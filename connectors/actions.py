@@ -1,6 +1,5 @@
 """Every change to a connector. The admin, the commands and the tasks all come through here."""
 
-from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
@@ -176,25 +175,6 @@ def _summary(old: Version | None, new: Version, replaces_secret: bool) -> list[s
 def lock(connector: Connector) -> Connector:
     """The connector as it is now, kept from other writers until the transaction ends."""
     return Connector.objects.select_for_update(no_key=True).get(pk=connector.pk)
-
-
-@transaction.atomic
-def restore(version: Version, *, by: Person | None) -> Version | None:
-    """Save an old version as a new one. A replaced credential or a dropped tool stays away."""
-    connector = version.connector = lock(version.connector)
-    same_address = connector.versions.filter(url=version.url)[0]
-    # Tools that came later stay listed, so that agents which have them can still be bound.
-    names = {tool.name for tool in version.tools}
-    later = [
-        replace(tool, enabled=False) for tool in connector.latest.tools if tool.name not in names
-    ]
-    dropped = {tool.name for tool in same_address.tools if tool.gone}
-    proposed = version.propose(
-        [replace(tool, gone=tool.gone or tool.name in dropped) for tool in version.tools] + later,
-        signin=same_address.signin,
-        signin_options=same_address.signin_options,
-    )
-    return save_version(proposed, by=by, note=f"Restored {version}")
 
 
 @transaction.atomic

@@ -5,7 +5,7 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
-from connectors import actions, compare
+from connectors import actions, compare, restoring
 from connectors.admin.base import ConnectorView
 from connectors.importing import library
 from connectors.lib.people import person_of
@@ -34,7 +34,7 @@ class Versions(ConnectorView):
             return self._publish(self._version(request.POST.get("publish", "")))
         old = self._version(request.POST.get("restore", ""))
         try:
-            if saved := actions.restore(old, by=person_of(request)):
+            if saved := restoring.restore(old, by=person_of(request)):
                 messages.success(request, f"Restored {old} as {saved}.")
             else:
                 messages.info(request, f"The newest version is already the same as {old}.")

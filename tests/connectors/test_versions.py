@@ -2,7 +2,7 @@ import pytest
 from aiohttp import web
 
 from approvals.models import Rule
-from connectors import actions
+from connectors import restoring
 from connectors.vault.models import Secret
 from studio.config.document import Invalid
 from tests.support.ports import eventually
@@ -76,7 +76,7 @@ def test_a_replaced_secret_reaches_older_versions_and_is_not_restored(studio, se
     world.change(signin=headers("second-secret"))
     world.call("read")
     world.change(guide="Changed.", signin=headers(""))
-    actions.restore(world.connector.versions.get(number=1), by=None)
+    restoring.restore(world.connector.versions.get(number=1), by=None)
     world.deploy()
     world.call("read")
     sent = [request[0]["Authorization"] for request in server.received("tools/call")]
@@ -88,7 +88,7 @@ def test_a_replaced_secret_reaches_older_versions_and_is_not_restored(studio, se
 def test_restoring_does_not_revive_a_dropped_tool(world):
     del world.server.tools[1]
     world.change()
-    actions.restore(world.connector.versions.get(number=1), by=None)
+    restoring.restore(world.connector.versions.get(number=1), by=None)
     world.deploy()
     assert list(world.api.tools()) == [world.name("read")]
 

@@ -8,7 +8,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from connectors import actions, discovery, kinds, tools
+from connectors import actions, discovery, kinds, restoring, tools
 from connectors.importing import entries
 from connectors.importing.entries import ConfigEntry, ConnectorEntry
 from connectors.lib.people import person_of
@@ -145,5 +145,5 @@ class OneVersion(ConnectorView):
 class Restore(ConnectorView):
     def post(self, request: Request, slug: str, number: int) -> Response:
         """Save it as a new version. Answers with the newest."""
-        actions.restore(self.version("change", slug, number), by=person_of(request))
+        restoring.restore(self.version("change", slug, number), by=person_of(request))
         return Response(_summary(self.find("change", slug).latest))
