@@ -8,14 +8,13 @@ from uuid import UUID, uuid4
 from django import forms
 from django.core import signing
 from django.http import QueryDict
-from django.utils.text import slugify
 from rest_framework.exceptions import ValidationError as EntryError
 
 from connectors import actions, kinds, signin
 from connectors.admin import switches
 from connectors.egress.urls import validate_url
 from connectors.kinds.mcp import Mcp
-from connectors.lib import text, validation
+from connectors.lib import slugs, text, validation
 from connectors.models import (
     MAX_TIMEOUT,
     Connector,
@@ -43,7 +42,7 @@ def messages_of(error: EntryError) -> list[str]:
 
 
 def _slug_of(typed: str, name: str) -> str:
-    return typed or slugify(name)[:40].strip("-_")
+    return typed or slugs.free(slugs.from_name(name, "connector"), Connector.objects.all())
 
 
 def _future_id(posted: QueryDict) -> UUID:

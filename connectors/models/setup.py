@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 
-from connectors.lib import jsontext
+from connectors.lib import jsontext, slugs
 from connectors.tools import Choices, Tool
 
 # No doubled or trailing underscore, so "<slug>__<tool>" can be read only one way.
@@ -26,7 +26,7 @@ def default_timeout() -> int:
 
 def validate_connector_slug(slug: str) -> None:
     validate_slug(slug)
-    if slug == "studio":
+    if slug == slugs.RESERVED:
         raise ValidationError("Studio's built-in tools use this slug. Choose another.")
 
 
