@@ -37,10 +37,13 @@ def pinned(snapshot: Snapshot, version_id: UUID) -> Pinned | None:
     if version is None:
         return None
     tools = {tool.name: tool for tool in version.tools}
-    signin_from = version
+    signin_from, dropped = version, set[str]()
     later_versions = version.connector.versions.filter(number__gt=version.number)
     for later in later_versions.order_by("number").iterator(chunk_size=20):
-        if later.url == version.url:
+        if later.url == version.url:  # What another server lacks says nothing about this one.
+            if later.document != signin_from.document:
+                dropped.clear()  # Nor does a document that has been replaced.
+            dropped |= {tool.name for tool in later.tools if tool.gone}
             signin_from = later
         for newer in later.tools:
             if tool := tools.get(newer.name):
@@ -48,12 +51,9 @@ def pinned(snapshot: Snapshot, version_id: UUID) -> Pinned | None:
                     hints = {"annotations": newer.definition.get("annotations")}
                     tool = replace(tool, definition=tool.definition | hints)
                 tools[newer.name] = replace(
-                    tool,
-                    enabled=tool.enabled and newer.enabled,
-                    ask=tool.ask or newer.ask,
-                    # What another server lacks says nothing about this one.
-                    gone=tool.gone or (newer.gone and later.url == version.url),
+                    tool, enabled=tool.enabled and newer.enabled, ask=tool.ask or newer.ask
                 )
+    tools |= {name: replace(tools[name], gone=True) for name in dropped & tools.keys()}
     shared = ("signin", "signin_options", "allow_http")
     endpoint = version.propose(**{name: getattr(signin_from, name) for name in shared})
     blocked = policy.objection(snapshot, endpoint)

@@ -1,5 +1,8 @@
 """Listing, comparing and restoring a connector's versions."""
 
+from typing import Any
+from uuid import UUID
+
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import Http404, HttpRequest, HttpResponse
@@ -19,7 +22,7 @@ class Versions(ConnectorView):
         old = self._version(request.GET.get("old", str(max(1, newest - 1))))
         new = self._version(request.GET.get("new", str(newest)))
         versions = list(self.connector.versions.select_related("saved_by").defer("tools_json"))
-        users = actions.users_of(Connector.objects.filter(pk=self.connector.pk))
+        users = self._users()
         return self.render(
             "versions",
             title=f"Versions of {self.connector}",
@@ -35,12 +38,20 @@ class Versions(ConnectorView):
         old = self._version(request.POST.get("restore", ""))
         try:
             if saved := restoring.restore(old, by=person_of(request)):
-                messages.success(request, f"Restored {old} as {saved}.")
+                messages.success(request, f"Restored {old} as {saved}.{self._who_lacks_it()}")
             else:
                 messages.info(request, f"The newest version is already the same as {old}.")
         except ValidationError as error:
             messages.error(request, " ".join(error.messages))
         return redirect(request.path)
+
+    def _who_lacks_it(self) -> str:
+        names = sorted(str(agent) for agents in self._users().values() for agent in agents)
+        return f" Deploy {', '.join(names)} again to get all of it." if names else ""
+
+    def _users(self) -> dict[UUID, list[Any]]:
+        assert self.connector
+        return actions.users_of(Connector.objects.filter(pk=self.connector.pk))
 
     def _publish(self, version: Version) -> HttpResponse:
         if not self.request.user.has_perm("connectors.add_libraryentry"):

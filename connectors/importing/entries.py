@@ -6,7 +6,7 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
-from connectors import kinds, signin, tools
+from connectors import kinds, restoring, signin, tools
 from connectors.egress.urls import validate_url
 from connectors.lib import text
 from connectors.lib.validation import StrictSerializer, optional_choice, pick
@@ -113,7 +113,7 @@ def describe(version: Version, reference: Callable[[str], str]) -> ConfigEntry:
         "slug": connector.slug,
         "kind": connector.kind,
         "name": connector.name,
-        "description": connector.description,
+        "description": restoring.description_in(version),
         "guide": version.guide,
         "enabled": connector.enabled,
         "url": version.url,
