@@ -167,9 +167,7 @@ def switch(connector: Connector, *, on: bool) -> None:
 
 def _summary(old: Version | None, new: Version, replaces_secret: bool) -> list[str]:
     lines = [f"{new} {new.note}".strip(), *(["Credential: replaced"] if replaces_secret else [])]
-    if old is None:
-        return [*lines, f"URL: {new.url}", f"Tools on: {', '.join(new.enabled_tools)}"]
-    return lines + [str(change) for change in compare.versions(old, new)]
+    return lines + compare.for_log(old, new)
 
 
 def lock(connector: Connector) -> Connector:

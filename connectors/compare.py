@@ -2,12 +2,19 @@
 
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import zip_longest
 
+from connectors.audit import log
+from connectors.egress import urls
 from connectors.lib import jsontext, text
+from connectors.lib.secrecy import Secrecy, secrecy
 from connectors.models import Version
 from connectors.signin import METHODS
 from connectors.targets import extras
 from connectors.tools import Tool
+
+HIDDEN = "[secret]"
+LONGEST, CONTEXT = 300, 60  # Characters of a value in the audit log, and of those, unchanged ones.
 
 
 @dataclass(frozen=True)
@@ -17,16 +24,50 @@ class Change:
     before: str = ""
     after: str = ""
 
-    def __str__(self) -> str:
-        values = (text.excerpt(" ".join(v.split()), 300) for v in (self.before, self.after) if v)
-        return f"{self.subject}: {self.summary} {' → '.join(values)}".strip()
-
 
 def versions(old: Version, new: Version) -> list[Change]:
+    return _changed_settings(old, new) + tools(old.tools, new.tools)
+
+
+def _changed_settings(old: Version, new: Version) -> list[Change]:
     before, after = _settings(old), _settings(new)
     changed = [name for name in after if before[name] != after[name]]
-    settings = [Change(name, "changed", before[name], after[name]) for name in changed]
-    return settings + tools(old.tools, new.tools)
+    return [Change(name, "changed", before[name], after[name]) for name in changed]
+
+
+def for_log(old: Version | None, new: Version) -> list[str]:
+    """A short line for each change, with the old and the new value but no possible secret."""
+    if old is None:
+        return [f"URL: {_without_secrets(new).url}", f"Tools on: {', '.join(new.enabled_tools)}"]
+    before, after = (_settings(_without_secrets(version)) for version in (old, new))
+    changed = (change.subject for change in _changed_settings(old, new))
+    lines = [f"{name}: {_from_to(before[name], after[name])}" for name in changed]
+    for change in tools(old.tools, new.tools):
+        values = _from_to(change.before, change.after) if change.before else change.after
+        lines.append(f"{change.subject}: {change.summary}{': ' if values else ''}{values}")
+    return lines
+
+
+def _without_secrets(version: Version) -> Version:
+    """The log outlives a connector and is exported. A webhook's URL can be its only key."""
+    url = version.url
+    for part in urls.random_parts(url) if version.signin == "none" else ():
+        url = url.replace(part, HIDDEN)
+    headers, query = (
+        {k: HIDDEN if secrecy(k, v) > Secrecy.SETTING else v for k, v in values.items()}
+        for values in (version.headers, version.query)
+    )
+    return version.propose(url=url, headers=headers, query=query)
+
+
+def _from_to(before: str, after: str) -> str:
+    """Long values are shown from just before the first place where they differ."""
+    values = [log.QUERY.sub("?…", " ".join(value.split())) for value in (before, after)]
+    differing = (n for n, (a, b) in enumerate(zip_longest(*values)) if a != b)
+    start = next(differing, 0) - CONTEXT
+    if start > 0 and max(map(len, values)) > LONGEST:
+        values = [f"…{value[start:]}" for value in values]
+    return " → ".join(text.excerpt(value, LONGEST) or "(none)" for value in values)
 
 
 def tools(old: list[Tool], new: list[Tool]) -> list[Change]:
