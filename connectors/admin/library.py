@@ -69,8 +69,10 @@ class LibraryAdmin(AuditedAdmin):
         ):
             raise PermissionDenied
         entry_id = request.POST.get("entry", "")
-        entry = get_object_or_404(LibraryEntry, pk=entry_id if entry_id.isdecimal() else 0)
+        entry = LibraryEntry.objects.filter(pk=entry_id if entry_id.isdecimal() else 0).first()
         try:
+            if entry is None:
+                raise ValidationError("It has been removed from the Library.")
             connector = library.install(json.loads(entry.document), by=person_of(request))
         except ValidationError as error:
             messages.error(request, f"Nothing was installed. {' '.join(error.messages)}")

@@ -1,19 +1,19 @@
 """Making a new connector from an entry, for whichever kind of file it came from."""
 
-import re
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.utils.text import slugify
 from rest_framework.exceptions import ValidationError as EntryError
 
 from connectors import actions, kinds, signin, tools
+from connectors.guides import renaming
 from connectors.importing import entries
 from connectors.importing.entries import ConfigEntry
-from connectors.lib import text, validation
+from connectors.lib import slugs, text, validation
 from connectors.lib.people import Person
 from connectors.models import Connector
 
@@ -33,14 +33,18 @@ def create(
     listing: list[dict[str, Any]] | None = None,
     takes_secrets: bool = False,
     reviewed: dict[str, Any] | None = None,
+    written_for: str = "",
 ) -> Connector:
     """With an id, and so an External ID, of its own. Raises a ValidationError.
 
     With `reviewed`, a write goes without asking only if its definition has the digest given there.
+    `written_for` is the slug by which the entry's guide names its tools.
     """
     try:
         data = entries.ConnectorEntry().run_validation(given)
-        data["slug"] = _free_slug(data["slug"])
+        data["slug"] = slugs.free(data["slug"], Connector.objects.all())
+        if written_for:
+            _rename_tools(data, written_for)
         if "name" in data:  # People choose by name.
             data["name"] = _free_name(data["name"])
         data.pop("allow_http", None)
@@ -69,11 +73,6 @@ def create(
     return connector
 
 
-def slug_from(name: str) -> str:
-    slug = re.sub(r"[_-]{2,}", "-", slugify(re.sub(r"[./]", "-", name)))[:36].strip("-_")
-    return slug if slug[:1].isalpha() and slug != "studio" else f"api-{slug}".strip("-")
-
-
 def require_free(slug: str | None) -> None:
     if slug and Connector.objects.filter(slug=slug).exists():
         raise ValidationError(f"Another connector has the slug {slug}.")
@@ -88,14 +87,22 @@ def next_step(connector: Connector) -> str:
     if signin.personal_binding(version):
         return "Each person connects to it under Connections."
     if version.tools and kinds.of(connector).lists_tools:
-        on, offered = len(version.enabled_tools), len(version.tools)
+        on, offered = len(version.enabled_tools), sum(not tool.gone for tool in version.tools)
         return f"{on:,} of its {offered:,} tools are on. Review them."
     return "Review its tools."
 
 
-def _free_slug(wanted: str) -> str:
-    candidates = (wanted if n == 1 else f"{wanted[:35].rstrip('-_')}-{n}" for n in count(1))
-    return next(slug for slug in candidates if not Connector.objects.filter(slug=slug).exists())
+def _rename_tools(data: ConfigEntry, old_slug: str) -> None:
+    """Agents know tools by their slug, so the entry's own names for them must follow it."""
+    slug, switches = data["slug"], data.get("tools", {})
+    if kinds.of(entries.new_connector(data)).lists_tools:
+        rename = partial(renaming.renamed, old_slug=old_slug, new_slug=slug, tool_names=switches)
+    else:
+        rename = partial(renaming.renamed_webhook, old_slug=old_slug, new_slug=slug)
+        if old_slug in switches:
+            switches[slug] = switches.pop(old_slug)
+    for key in data.keys() & {"guide", "description"}:
+        data[key] = rename(data[key])
 
 
 def _free_name(wanted: str) -> str:

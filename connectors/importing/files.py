@@ -4,13 +4,14 @@ from django.core.exceptions import ValidationError
 
 from connectors.importing import library, mcp_json, openapi
 from connectors.importing.creation import Imported
+from connectors.importing.replacing import Replacement
 from connectors.lib import datafile
 from connectors.lib.people import Person
 
 
 def install(
     source: bytes | str, *, slug: str | None = None, url: str | None = None, by: Person | None
-) -> Imported:
+) -> Imported | Replacement:
     """`source` is a file's content, or an OpenAPI document's URL. Raises a ValidationError."""
     if isinstance(source, str):
         return openapi.install(openapi.fetch(source), source_url=source, slug=slug, url=url, by=by)

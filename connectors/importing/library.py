@@ -8,8 +8,10 @@ from django.core.exceptions import ValidationError
 from connectors import kinds
 from connectors.egress import urls
 from connectors.importing import creation, entries
+from connectors.lib import slugs
 from connectors.lib.people import Person
 from connectors.lib.secrecy import Secrecy, secrecy
+from connectors.lib.validation import pick
 from connectors.models import Connector, LibraryEntry, Version
 from connectors.vault.masking import SHORTEST
 
@@ -34,8 +36,7 @@ def publish(version: Version, *, by: Person | None) -> LibraryEntry:
     del described["enabled"], described["allow_http"]
     reviewed = {tool.name: tool.digest for tool in version.tools if not (tool.ask or tool.gone)}
     document = json.dumps({FORMAT: 1, "connector": described, "reviewed": reviewed}, indent=2)
-    connector = version.connector
-    about = {"name": connector.name, "description": connector.description, "published_by": by}
+    about = pick(described, "name", "description") | {"published_by": by}
     return LibraryEntry.objects.get_or_create(
         document=document, version=version.number, defaults=about
     )[0]
@@ -48,9 +49,12 @@ def install(data: dict[str, Any], *, slug: str | None = None, by: Person | None)
     if not isinstance(given := data.get("connector"), dict):
         raise ValidationError("The Library file has no connector in it.")
     creation.require_free(slug)
-    given = given | ({"slug": slug} if slug else {})
+    original = str(given.get("slug") or "")
+    given = given | {"slug": slug or original or slugs.from_name(str(given.get("name", "")), "api")}
     kind = kinds.KINDS.get(str(given.get("kind", Connector().kind)))
     if given.get("tools") and kind and kind.lists_tools:
         given["only_named_tools"] = True  # Nobody has reviewed what the server has added since.
     reviewed = data["reviewed"] if isinstance(data.get("reviewed"), dict) else {}
-    return creation.create(given, by=by, note="From the Library", reviewed=reviewed)
+    return creation.create(
+        given, by=by, note="From the Library", reviewed=reviewed, written_for=original
+    )

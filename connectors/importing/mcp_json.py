@@ -11,7 +11,7 @@ from yarl import URL
 from connectors.importing import creation
 from connectors.importing.creation import Imported
 from connectors.importing.entries import ConfigEntry
-from connectors.lib import text
+from connectors.lib import slugs, text
 from connectors.lib.people import Person
 from connectors.lib.secrecy import Secrecy, secrecy
 from connectors.models import Connector
@@ -85,7 +85,7 @@ def _entry(name: str, server: Any) -> ConfigEntry:
     url = _url(written)
     is_sse = url.path.rstrip("/").endswith("/sse") and "httpUrl" not in server
     return {
-        "slug": creation.slug_from(name),
+        "slug": slugs.from_name(name, "api"),
         "name": name or "Unnamed",
         "transport": TRANSPORTS.get(kind) or ("sse" if is_sse else "http"),
         "enabled": server.get("disabled") is not True and server.get("enabled") is not False,
@@ -190,12 +190,12 @@ def _signin(server: dict[str, Any], headers: dict[str, str], query: dict[str, st
             {k.lower().replace("_", ""): v for k, v in app.items()} if isinstance(app, dict) else {}
         )
         scopes = app.get("scopes") or ""
+        # Each that is named is needed, even where its value is a placeholder.
+        named = {"client_id": app.get("clientid"), "client_secret": app.get("clientsecret")}
         return {
             "method": "oauth",
             "scopes": " ".join(map(str, scopes)) if isinstance(scopes, list) else scopes,
-            "registered": bool(app.get("clientid")),
-            "client_id": _secret(app.get("clientid")),
-            "client_secret": _secret(app.get("clientsecret")),
+            **{key: _secret(value) for key, value in named.items() if value},
         }
     return {"method": "none"}
 

@@ -1,4 +1,4 @@
-"""An OpenAPI document, as a new connector or as the next version of one."""
+"""An OpenAPI document, as a new connector or as a replacement for that of one."""
 
 import re
 from typing import Any
@@ -6,15 +6,16 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from connectors import actions, failures, policy, tools
+from connectors import actions, failures, policy
 from connectors.discovery import Found
 from connectors.egress import rules, urls
 from connectors.egress.transport import GuardedTransport
 from connectors.failures import Failure
-from connectors.importing import creation
+from connectors.importing import creation, replacing
 from connectors.importing.creation import Imported
+from connectors.importing.replacing import Replacement
 from connectors.kinds.openapi import OpenApi, document, operations, sources
-from connectors.lib import config_cache, loop, text
+from connectors.lib import config_cache, loop, slugs, text
 from connectors.lib.people import Person
 from connectors.models import Connector, Version
 
@@ -45,25 +46,26 @@ def fetch(url: str) -> Any:
 
 def install(
     data: Any, *, source_url: str, slug: str | None, url: str | None, by: Person | None
-) -> Imported:
+) -> Imported | Replacement:
+    """Under the slug of an OpenAPI connector it changes nothing, and says what it would."""
     listing, skipped = operations.list_tools(document.check(data))
     if not listing:
         raise ValidationError(["No operation in the document can be a tool.", *skipped[:5]])
+    found = Found(listing, skipped)
+    if known := Connector.objects.filter(slug=slug, kind=OpenApi.id).first():
+        if url and url != known.latest.url:
+            raise ValidationError(f"{slug} has another URL. Change that on its page.")
+        return replacing.plan(known, data, found, source_url)
     with transaction.atomic():
-        source = source_url or sources.keep(data)
-        if known := Connector.objects.filter(slug=slug, kind=OpenApi.id).first():
-            connector = _update(actions.lock(known), source, url, listing, by)
-        else:
-            creation.require_free(slug)
-            connector = _create(data, source_url, source, slug, url, listing, by)
-        actions.keep_findings(connector, Found(listing, skipped).columns())
+        creation.require_free(slug)
+        connector = _create(data, source_url, slug, url, listing, by)
+        actions.keep_findings(connector, found.columns())
     return Imported([connector], skipped)
 
 
 def _create(
     data: Any,
     source_url: str,
-    source: str,
     slug: str | None,
     url: str | None,
     listing: Any,
@@ -77,7 +79,7 @@ def _create(
         "name": title,
         "description": text.excerpt(document.about(data, "description").partition("\n\n")[0], 300),
         "url": url,
-        "document": source,
+        "document": source_url or sources.keep(data),
         "signin": document.signin(data, url),
     }
     return creation.create(entry, by=by, note="From an OpenAPI document", listing=listing)
@@ -88,17 +90,4 @@ def _short_slug(title: str) -> str:
     words = re.sub(
         r"\b(the|rest|web|api|openapi|v?[0-9.]+)\b", " ", title, flags=re.IGNORECASE
     ).split()
-    return creation.slug_from(" ".join(words[:2]) or title)[:20].strip("-_")
-
-
-def _update(
-    connector: Connector, source: str, url: str | None, listing: Any, by: Person | None
-) -> Connector:
-    """Staff chose this document, so its changes count as accepted. New operations start off."""
-    current = connector.latest
-    if url and url != current.url:
-        raise ValidationError(f"{connector.slug} has another URL. Change that on its page.")
-    accepted = {tool.digest for tool in tools.changed(current.tools, listing).values()}
-    merged = tools.merge(current.tools, listing, hold_new=True, accepted=accepted)
-    actions.save_version(current.propose(merged, document=source), by=by, note="A new document")
-    return connector
+    return slugs.from_name(" ".join(words[:2]) or title, "api")[:20].strip("-_")

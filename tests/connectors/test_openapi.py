@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from connectors.importing import files
+from connectors.importing import files, replacing
 from connectors.models import Connector
 from tests.support.receiver import Receiver
 from tests.support.world import World, apply, error_of, unique
@@ -242,7 +242,8 @@ def test_importing_takes_the_name_address_and_sign_in_and_a_second_import_update
     ]
     first["paths"]["/new"] = {"get": {}}
     first["paths"]["/pets"]["get"]["summary"] = "Other"
-    [again] = files.install(yaml.safe_dump(first).encode("utf-16"), slug=slug, by=None).connectors
+    planned = files.install(yaml.safe_dump(first).encode("utf-16"), slug=slug, by=None)
+    again = replacing.carry_out(planned, by=None)
     tools = {tool.name: tool for tool in again.latest.tools}
     assert (again.pk, tools["get_new"].enabled, tools["pets_list"].description) == (
         connector.pk,
