@@ -31,16 +31,23 @@ async def application(scope: Any, receive: Any, send: Any) -> None:
     elif path in oauth.PATHS:
         await oauth.application(scope, receive, send)
     else:
-        await pages(scope, _limited(receive, send), send)
+        await pages(scope, _limited(scope, receive, send), send)
 
 
-def _limited(receive: Any, send: Any) -> Any:
-    """Django would write a body of any size to disk before it looks at who sent it."""
-    size, limit = 0, settings.STUDIO_MAX_UPLOAD_BYTES
+def _limited(scope: Any, receive: Any, send: Any) -> Any:
+    """Django would write a body of any size to disk before it looks at who sent it.
+
+    It would also cut a request short when its browser leaves, and then nothing would record that a
+    form had been carried out.
+    """
+    size, limit, is_whole = 0, settings.STUDIO_MAX_UPLOAD_BYTES, False
 
     async def next_message() -> Any:
-        nonlocal size
+        nonlocal size, is_whole
+        if is_whole and scope["method"] == "POST":
+            await asyncio.Future()  # Django stops listening once it has answered.
         message = await receive()
+        is_whole = not message.get("more_body")
         size += len(message.get("body", b""))
         if size <= limit:
             return message

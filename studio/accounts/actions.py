@@ -11,7 +11,9 @@ from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 
 from connectors.audit import log
+from studio.accounts import identities
 from studio.accounts.models import Person, SecondFactor
+from studio.refusal import Refusal
 
 EDITORS = "Connector editors"
 _SET_UP = Q(content_type__app_label__in=["connectors", "agents", "calls"]) | Q(
@@ -26,8 +28,19 @@ GROUPS = {
 }
 
 
+def objection_to_password(person: Person) -> str:
+    """Why a password would not sign them in, and so an invitation must not either."""
+    if not person.is_active:
+        return f"{person} is deactivated."
+    if not identities.may_use_password(person):
+        return f"{person} signs in with single sign-on, and cannot use a password."
+    return ""
+
+
 def invitation_link(person: Person) -> str:
     """The link stops working once it has set a password, or after three days."""
+    if objection := objection_to_password(person):
+        raise Refusal("not_invitable", objection)
     log.record("invited", person)
     token = default_token_generator.make_token(person)
     uid = urlsafe_base64_encode(str(person.pk).encode())

@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 from django import forms
-from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm
+from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm, UsernameField
 
 from studio.accounts import identities, throttle
 from studio.accounts.models import Person
@@ -22,9 +22,8 @@ class SignInForm(AuthenticationForm):
         return cleaned
 
     def confirm_login_allowed(self, user: Person) -> None:
-        """A password would outlast what the provider says. Superusers keep it for an outage."""
         super().confirm_login_allowed(user)
-        if identities.is_linked(user) and not user.is_superuser:
+        if not identities.may_use_password(user):
             raise forms.ValidationError("Your account now uses single sign-on.")
 
 
@@ -51,6 +50,24 @@ class CodeForm(forms.Form):
             raise forms.ValidationError("That code is wrong, or was already used.")
         throttle.forget(self.throttled_as)
         return code
+
+
+class NewPersonForm(forms.ModelForm):
+    """Nobody chooses another person's password. They get an invitation."""
+
+    class Meta:
+        model = Person
+        fields = ["username", "first_name", "last_name", "email", "is_staff", "groups"]
+        field_classes = {"username": UsernameField}
+
+    def clean_username(self) -> str:
+        if Person.objects.filter(username__iexact=self.cleaned_data["username"]).exists():
+            raise forms.ValidationError("Someone already has that username.")
+        return self.cleaned_data["username"]
+
+    def save(self, commit: bool = True) -> Person:
+        self.instance.set_unusable_password()
+        return super().save(commit)
 
 
 class PreferencesForm(forms.ModelForm):

@@ -43,6 +43,11 @@ def is_linked(person: Person) -> bool:
     return person.identities.filter(issuer=settings.STUDIO_OIDC_ISSUER).exists()
 
 
+def may_use_password(person: Person) -> bool:
+    """A password would outlast what the provider says. Superusers keep it for an outage."""
+    return person.is_superuser or not is_linked(person)
+
+
 def is_overdue(person: Person) -> bool:
     """Whether it is too long since the provider vouched for them and their groups."""
     since = timezone.now() - VOUCHED_FOR

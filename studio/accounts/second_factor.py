@@ -36,13 +36,25 @@ def step_of(secret: str, code: str) -> int:
 @transaction.atomic
 def add(person: Person, secret: str, step: int) -> tuple[SecondFactor, list[str]]:
     """Returns the recovery codes, of which only hashes are kept."""
-    codes = ["-".join(secrets.token_hex(2) for _ in range(5)) for _ in range(RECOVERY_CODES)]
-    factor = SecondFactor.objects.create(
-        person=person, last_step=step, recovery_digests=list(map(BearerSecret.digest_of, codes))
-    )
+    factor = SecondFactor(person=person, last_step=step)
+    codes = _give_recovery_codes(factor)
     store.put(factor.secret_name, {"secret": secret}, local=True)
     log.record("changed", person, ["Second factor: added"])
     return factor, codes
+
+
+@transaction.atomic
+def replace_recovery_codes(person: Person) -> list[str]:
+    codes = _give_recovery_codes(SecondFactor.objects.select_for_update().get(person=person))
+    log.record("changed", person, ["Second factor: new recovery codes"])
+    return codes
+
+
+def _give_recovery_codes(factor: SecondFactor) -> list[str]:
+    codes = ["-".join(secrets.token_hex(2) for _ in range(5)) for _ in range(RECOVERY_CODES)]
+    factor.recovery_digests = list(map(BearerSecret.digest_of, codes))
+    factor.save()
+    return codes
 
 
 @transaction.atomic
@@ -66,9 +78,11 @@ def use_code(person: Person, code: str) -> bool:
 
 
 @transaction.atomic
-def remove(person: Person) -> None:
-    if SecondFactor.objects.filter(person=person).delete()[0]:
+def remove(person: Person) -> bool:
+    """False if they had none."""
+    if had_one := bool(SecondFactor.objects.filter(person=person).delete()[0]):
         log.record("changed", person, ["Second factor: removed"])
+    return had_one
 
 
 @receiver(post_delete, sender=SecondFactor)

@@ -12,7 +12,6 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_http_methods
 
 from studio.accounts import identities
@@ -24,7 +23,6 @@ VISIT = "single_sign_on"  # In the session, while the person is at the provider.
 SESSION_LIFE = timedelta(hours=12)  # Groups are read again only at a sign-in.
 
 
-@never_cache
 @require_http_methods(["GET", "POST"])
 def begin(request: HttpRequest) -> HttpResponse:
     """A signed-in POST links the provider's account to the person, instead of signing in."""
@@ -38,7 +36,6 @@ def begin(request: HttpRequest) -> HttpResponse:
         return _failed(request, error)
 
 
-@never_cache
 @require_GET
 def callback(request: HttpRequest) -> HttpResponse:
     provider, visit = _provider(), request.session.pop(VISIT, {})

@@ -10,7 +10,9 @@ urlpatterns = [
     path("login/sso/callback/", single_sign_on.callback, name="sso-callback"),
     path("account/", views.account, name="account"),
     path("account/password/", views.ChangePassword.as_view(), name="password"),
-    path("account/second-factor/", views.manage_factor, name="second-factor"),
+    path("account/second-factor/", views.add_factor, name="second-factor"),
+    path("account/second-factor/remove/", views.remove_factor, name="remove-factor"),
+    path("account/second-factor/codes/", views.new_recovery_codes, name="recovery-codes"),
     path("logout/", django_views.LogoutView.as_view(), name="logout"),
     path("invite/<uidb64>/<token>/", views.AcceptInvitation.as_view(), name="invitation"),
 ]

@@ -16,12 +16,11 @@ from django.shortcuts import redirect, render
 from django.urls import reverse_lazy
 from django.utils.crypto import salted_hmac
 from django.utils.safestring import mark_safe
-from django.views.decorators.cache import never_cache
 from django.views.generic.edit import FormMixin
 
 from connectors.audit import log
 from connectors.lib.people import person_of
-from studio.accounts import identities, second_factor, throttle
+from studio.accounts import actions, identities, second_factor, throttle
 from studio.accounts.forms import CodeForm, NewPasswordForm, PreferencesForm, SignInForm
 from studio.accounts.models import Person, SecondFactor
 
@@ -47,6 +46,12 @@ class AcceptInvitation(RemembersBrowser, PasswordResetConfirmView):
     post_reset_login = True
     success_url = reverse_lazy("inbox")
 
+    def get_user(self, uidb64: str) -> Person | None:
+        """The link may be from before they were linked to the provider or deactivated."""
+        person = super().get_user(uidb64)
+        is_usable = isinstance(person, Person) and not actions.objection_to_password(person)
+        return person if is_usable else None
+
 
 class ChangePassword(RemembersBrowser, SuccessMessageMixin, PasswordChangeView):
     template_name = "accounts/password.html"
@@ -55,7 +60,6 @@ class ChangePassword(RemembersBrowser, SuccessMessageMixin, PasswordChangeView):
     success_message = "Your password is changed."
 
 
-@never_cache
 @login_required
 @csp_replace({"form-action": None})  # Linking an account redirects to the provider.
 def account(request: HttpRequest) -> HttpResponse:
@@ -70,18 +74,19 @@ def account(request: HttpRequest) -> HttpResponse:
         "form": form,
         "sends_email": bool(settings.STUDIO_EMAIL_URL),
         "has_provider": bool(settings.STUDIO_OIDC_ISSUER),
+        "may_use_password": identities.may_use_password(form.instance),
         "is_linked": identities.is_linked(form.instance),
-        "factor": SecondFactor.objects.filter(person=request.user.pk).first(),
+        "factor": _factor(request),
         "mcp_url": f"{settings.STUDIO_URL}/mcp",
     }
     return render(request, "accounts/account.html", context)
 
 
-@never_cache
 @login_required
 def enter_code(request: HttpRequest) -> HttpResponse:
     onward = LoginView(request=request).get_success_url()
-    if (factor := SecondFactor.objects.filter(person=request.user.pk).first()) is None:
+    factor = _factor(request)
+    if factor is None or request.session.get(second_factor.PASSED) == str(factor.pk):
         return redirect(onward)
     form = _code_form(request)
     if form.is_valid():
@@ -91,19 +96,29 @@ def enter_code(request: HttpRequest) -> HttpResponse:
     return render(request, "accounts/code.html", {"form": form})
 
 
-@never_cache
 @login_required
-def manage_factor(request: HttpRequest) -> HttpResponse:
-    if not SecondFactor.objects.filter(person=request.user.pk).exists():
-        return _add_factor(request)
+def remove_factor(request: HttpRequest) -> HttpResponse:
+    if _factor(request) is None:
+        return _to_account(request, "You have no second factor.")
     if (form := _code_form(request)).is_valid():
         second_factor.remove(person_of(request))
-        messages.success(request, "Your second factor is removed.")
-        return redirect("account")
-    return render(request, "accounts/code.html", {"form": form, "is_removing": True})
+        return _to_account(request, "Your second factor is removed.")
+    return render(request, "accounts/remove_factor.html", {"form": form})
 
 
-def _add_factor(request: HttpRequest) -> HttpResponse:
+@login_required
+def new_recovery_codes(request: HttpRequest) -> HttpResponse:
+    if _factor(request) is None:
+        return _to_account(request, "You have no second factor.")
+    if (form := _code_form(request)).is_valid():
+        return _show_codes(request, second_factor.replace_recovery_codes(person_of(request)))
+    return render(request, "accounts/new_codes.html", {"form": form})
+
+
+@login_required
+def add_factor(request: HttpRequest) -> HttpResponse:
+    if _factor(request):
+        return _to_account(request, "You already have a second factor.")
     import segno
 
     # Worked out from the session's key, so that it is stored nowhere until it is confirmed.
@@ -116,10 +131,7 @@ def _add_factor(request: HttpRequest) -> HttpResponse:
             person_of(request), secret, step_of(form.cleaned_data["code"])
         )
         _note_passed(request, factor)
-        onward = LoginView(request=request, next_page="account").get_success_url()
-        return render(
-            request, "accounts/recovery.html", {"codes": "\n".join(codes), "next": onward}
-        )
+        return _show_codes(request, codes)
     uri = pyotp.TOTP(secret).provisioning_uri(
         request.user.get_username(), issuer_name="Connector Studio"
     )
@@ -131,6 +143,20 @@ def _add_factor(request: HttpRequest) -> HttpResponse:
         "is_required": second_factor.is_required(person_of(request)),
     }
     return render(request, "accounts/add_factor.html", context)
+
+
+def _factor(request: HttpRequest) -> SecondFactor | None:
+    return SecondFactor.objects.filter(person=request.user.pk).first()
+
+
+def _to_account(request: HttpRequest, message: str) -> HttpResponse:
+    messages.info(request, message)
+    return redirect("account")
+
+
+def _show_codes(request: HttpRequest, codes: list[str]) -> HttpResponse:
+    onward = LoginView(request=request, next_page="account").get_success_url()
+    return render(request, "accounts/recovery.html", {"codes": "\n".join(codes), "next": onward})
 
 
 def _code_form(request: HttpRequest) -> CodeForm:

@@ -52,8 +52,12 @@ def invite(username: str, remove_second_factor: bool) -> None:
 
     person = _active_person(username)
     if remove_second_factor:
-        second_factor.remove(person)
-    click.echo(actions.invitation_link(person))
+        was_removed = second_factor.remove(person)
+        click.echo("Removed the second factor." if was_removed else "They had none.", err=True)
+    if not (objection := actions.objection_to_password(person)):
+        click.echo(actions.invitation_link(person))
+    elif not remove_second_factor:
+        raise click.ClickException(objection)
 
 
 def _active_person(username: str) -> Any:

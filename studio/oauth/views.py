@@ -11,11 +11,9 @@ from django.contrib.auth.decorators import login_required
 from django.core import signing
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 from mcp.server.auth.provider import construct_redirect_uri
 
-from connectors.lib.people import person_of
 from studio.agents.models import Agent, Key
 from studio.oauth import clients, consents
 
@@ -72,7 +70,6 @@ class ChoiceForm(forms.Form):
         self.fields["agent"] = forms.ModelChoiceField(self.agents)
 
 
-@never_cache
 @require_http_methods(["GET", "POST"])
 @login_required
 @csp_replace({"form-action": None})  # Browsers apply it to the redirect to the client, too.
@@ -107,6 +104,10 @@ def _back_to_client(asked: dict[str, Any], **answer: str) -> HttpResponse:
 @require_POST
 @login_required
 def disconnect(request: HttpRequest, key_id: int) -> HttpResponse:
-    get_object_or_404(Key.clients_of(person_of(request)), pk=key_id).revoke()
-    messages.success(request, "Disconnected. Its next call is refused.")
+    key = get_object_or_404(Key, pk=key_id, person=request.user.pk, by_sign_in=True)
+    if key.revoked_at:
+        messages.info(request, "That client was already disconnected.")
+    else:
+        key.revoke()
+        messages.success(request, "Disconnected. Its next call is refused.")
     return redirect("account")

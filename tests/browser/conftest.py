@@ -74,7 +74,7 @@ def look():
 
     def look(page, name):
         page.wait_for_load_state()
-        for width, scheme in ((390, "dark"), (1280, "light")):
+        for width, scheme in ((320, "dark"), (1280, "light")):
             page.set_viewport_size({"width": width, "height": 800})
             page.emulate_media(color_scheme=scheme)
             page.evaluate(FINISH_FADING)

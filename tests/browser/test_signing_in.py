@@ -67,7 +67,7 @@ def test_single_sign_on_with_groups_and_a_second_factor(provider, visit, look):
     page = visit("/account/", known := new_person())
     page.get_by_role("button", name="Link").click()
     sign_in_at_provider(page, unique("other-name"))
-    expect(page.get_by_text("You can use single sign-on")).to_be_visible()
+    expect(page.get_by_text("You sign in with single sign-on")).to_be_visible()
     assert known.identities.count() == 1
 
 

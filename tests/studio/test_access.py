@@ -34,7 +34,7 @@ RULES = {
     r"|login/|logout/|invite/ID/ID/|admin/(login|logout|password_change)/": EVERYONE,
     r"login/sso/(callback/)?": EVERYONE,
     r".well-known/oauth-(authorization-server|protected-resource(/mcp)?)": EVERYONE,
-    r"account/((second-factor|password)/)?": SIGNED_IN,
+    r"account/((second-factor(/remove|/codes)?|password)/)?": SIGNED_IN,
     r"login/code/|oauth/consent/|inbox/(decide|grants)/": SIGNED_IN,
     r"account/clients/ID/disconnect/|api/v1/grants/ID/revoke": set(),
     r"healthz|readyz|connections/client.json|docs/mcp|api/v1/schema": EVERYONE,

@@ -6,9 +6,12 @@ from urllib.parse import urlsplit
 
 import pyotp
 import pytest
+from click.testing import CliRunner
 from django.test import Client
 
 from studio.accounts import actions, identities
+from studio.accounts.models import Person
+from studio.cli import credentials
 from studio.refusal import Refusal
 from tests.support.signin import browser_of
 from tests.support.world import new_group, new_person, unique
@@ -90,3 +93,42 @@ def test_mapped_groups_follow_the_claim_and_others_are_left():
         {"Finance", own.name},
         False,
     )
+
+
+def test_an_old_tab_that_adds_a_factor_does_not_remove_it():
+    app, _, recovery = add_factor(person := new_person())
+    browser = browser_of(person)
+    browser.post("/login/code/", {"code": recovery[0]})
+    code = {"code": app.at(time.time() + 30)}
+    assert "already have" in browser.post("/account/second-factor/", code, follow=True).text
+    remove = "/account/second-factor/remove/"
+    assert "is removed" in browser.post(remove, code, follow=True).text
+    assert "You have no second factor" in browser.post(remove, code, follow=True).text
+
+
+@pytest.mark.parametrize("why", ["is deactivated", "signs in with single sign-on"])
+def test_an_invitation_signs_in_nobody_whom_a_password_would_not(why):
+    person, administrator = new_person(), new_person(is_staff=True, is_superuser=True)
+    invited = Client()
+    form = invited.get(urlsplit(actions.invitation_link(person)).path).url
+    if why == "is deactivated":
+        Person.objects.filter(pk=person.pk).update(is_active=False)
+    else:
+        identities.person_for({"sub": unique("s")}, link_to=person)
+
+    passwords = {"new_password1": "a long phrase 1", "new_password2": "a long phrase 1"}
+    assert "no longer works" in invited.post(form, passwords).text
+    assert invited.get("/inbox/").status_code == 302
+    chosen = {"action": "invite", "_selected_action": [person.pk, administrator.pk]}
+    page = browser_of(administrator).post("/admin/accounts/person/", chosen).text
+    assert f"{person} {why}" in page and page.count("/invite/") == 1
+    refused = CliRunner().invoke(credentials.invite, [person.username])
+    assert refused.exit_code == 1 and why in refused.output
+
+
+def test_removing_second_factors_says_who_had_none():
+    add_factor(ana := new_person())
+    ben = new_person(is_staff=True, is_superuser=True)
+    chosen = {"action": "remove_second_factor", "_selected_action": [ana.pk, ben.pk]}
+    page = browser_of(ben).post("/admin/accounts/person/", chosen, follow=True).text
+    assert f"{ana} can now sign in without a code" in page and f"{ben} had none" in page

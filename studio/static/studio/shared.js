@@ -1,4 +1,4 @@
-// What every page needs: local times, copy buttons, and a word when a request fails.
+// What every page needs: local times and copy buttons.
 
 const localTime = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
@@ -15,22 +15,6 @@ document.addEventListener("click", async ({ target }) => {
   await navigator.clipboard.writeText(text.textContent);
   target.textContent = "Copied";
   setTimeout(() => (target.textContent = "Copy"), 1500);
-});
-
-const trouble = document.getElementById("trouble");
-let troubled = null; // The element whose request failed. Only its own success clears the message.
-
-document.addEventListener("htmx:afterRequest", ({ detail }) => {
-  const status = detail.xhr.status;
-  if (status >= 200 && status < 400) {
-    if (detail.elt === troubled || !troubled?.isConnected) trouble.hidden = true;
-    return;
-  }
-  troubled = detail.elt;
-  trouble.hidden = false;
-  trouble.textContent = status
-    ? `Studio refused that (HTTP ${status}). Reload the page and try again.`
-    : "Studio is not answering, so this page may be out of date.";
 });
 
 // Django's two-list picker labels its icons without giving them a role.

@@ -1,0 +1,1 @@
+"""Carrying out each submission of a form once, however often the browser sends it."""
