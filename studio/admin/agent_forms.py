@@ -3,15 +3,39 @@ from typing import Any
 
 from django import forms
 
+from connectors.lib import slugs
 from connectors.models import Connector
 from studio.accounts.models import Person
 from studio.admin import palette
 from studio.agents import actions
-from studio.agents.models import Agent, Key
+from studio.agents.models import Agent, Key, Plan
 from studio.refusal import Refusal
 
 
-class AgentForm(forms.ModelForm):
+class SlugFromName(forms.ModelForm):
+    """A slug that is left blank is made from the name, or stays as it was."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if field := self.fields.get("slug"):  # A read-only form has no fields.
+            field.required = False
+            field.widget.attrs["placeholder"] = self.instance.slug or "Made from the name"
+
+    def clean_slug(self) -> str:
+        model = type(self.instance)
+        made = slugs.from_name(self.cleaned_data.get("name", ""), model._meta.model_name)
+        return (
+            self.cleaned_data["slug"] or self.instance.slug or slugs.free(made, model.objects.all())
+        )
+
+
+class PlanForm(SlugFromName):
+    class Meta:
+        model = Plan
+        fields = ["name", "slug", "max_tools"]
+
+
+class AgentForm(SlugFromName):
     """The palette draws `connectors`. Once valid, `wanted` has them with their ticked tools."""
 
     connectors = forms.ModelMultipleChoiceField(
@@ -55,17 +79,31 @@ class AgentForm(forms.ModelForm):
             connector: palette.ticked(connector, self.data, self.attached.get(connector.pk))
             for connector in self.cleaned_data.get("connectors", [])
         }
-        # Otherwise an old tab could switch the agent back on, or bring back an approver.
         if self.instance.pk and self.cleaned_data.get("opened_as") != self.initial["opened_as"]:
-            raise forms.ValidationError(
-                "This agent was changed after you opened the page. Open it again."
-            )
+            self._refuse_to_undo_changes()
         # A smaller plan can be saved by itself. That pauses the agent.
         if self.chosen != self.attached or "_deploy" in self.data:
             try:
                 actions.check_attachments(self.cleaned_data.get("plan"), self.wanted)
             except Refusal as refusal:
                 raise forms.ValidationError(refusal.message) from None
+
+    def _refuse_to_undo_changes(self) -> None:
+        """An old tab could switch the agent back on, or bring back an approver. One that asks
+        for just what is saved, as after Back or a second click, undoes nothing."""
+        # Not `changed_data`, which compares some fields with what the old page was given.
+        shown = (self[name] for name in AgentForm.Meta.fields)
+        differing = [str(f.label) for f in shown if f.field.has_changed(f.initial, f.data)]
+        if self.chosen != self.attached:
+            differing.append("Connectors")
+        if differing:
+            self.data = self.data.copy()  # type: ignore[attr-defined]
+            self.data["opened_as"] = self.initial["opened_as"]
+            raise forms.ValidationError(
+                "This agent was changed after you opened the page, so nothing was saved. "
+                f"These differ from what is saved now: {', '.join(differing)}. "
+                "Open it again to see that, or save again to replace it."
+            )
 
 
 class KeyForm(forms.ModelForm):

@@ -3,51 +3,86 @@ from uuid import UUID
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
+from django.db import connection
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import URLPattern, path
+from django.utils.html import format_html, format_html_join
 from django.views.decorators.http import require_POST
 
 from approvals.models import Rule
 from connectors.audit.history import AuditedAdmin
 from connectors.lib.people import person_of
 from connectors.models import Connector
-from studio.admin import palette, snippets
-from studio.admin.agent_forms import AgentForm, KeyForm
-from studio.agents import actions, toolset
-from studio.agents.models import Agent, Pin, Plan
+from studio.admin import deployments, palette, snippets
+from studio.admin.agent_forms import AgentForm, KeyForm, PlanForm
+from studio.agents import actions
+from studio.agents.models import Agent, AgentQuerySet, Plan
 from studio.calls.models import Callback
 from studio.refusal import Refusal
 
-admin.site.register(
-    Plan,
-    AuditedAdmin,
-    list_display=["name", "slug", "max_tools"],
-    prepopulated_fields={"slug": ["name"]},
-)
+
+@admin.register(Plan)
+class PlanAdmin(AuditedAdmin):
+    form = PlanForm
+    list_display = ["name", "slug", "max_tools"]
+
+    def save_model(self, request: HttpRequest, obj: Plan, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        _warn_of_paused(request, Agent.objects.filter(plan=obj))
+
+
+def _warn_of_paused(request: HttpRequest, agents: AgentQuerySet) -> None:
+    if paused := [(agent.get_absolute_url(), agent) for agent in agents.paused()]:
+        links = format_html_join(", ", '<a href="{}">{}</a>', paused)
+        said = "{} are paused until each" if len(paused) > 1 else "{} is paused until it"
+        messages.warning(request, format_html(f"{said} is deployed within its plan.", links))
 
 
 @admin.register(Agent)
 class AgentAdmin(AuditedAdmin):
     form = AgentForm
     change_form_template = "agents/agent.html"
-    list_display = ["name", "slug", "owner", "plan", "deployment", "enabled"]
+    list_display = ["name", "slug", "state", "owner", "plan", "deployment"]
     list_select_related = ["owner", "plan", "deployment"]
     search_fields = ["name", "slug"]
-    prepopulated_fields = {"slug": ["name"]}
     filter_horizontal = ["approvers", "users", "user_groups"]
     view_on_site = False
 
+    @admin.display
+    def state(self, agent: Agent) -> str:
+        badges = [] if agent.enabled else [("plain", "Switched off")]
+        if agent.is_paused:
+            badges.append(("bad", "Paused"))
+        elif agent.deployment is None:
+            badges.append(("warn", "Not deployed"))
+        return format_html_join(" ", '<span class="badge {}">{}</span>', badges or [("good", "On")])
+
+    @admin.display(description="Callback URL")
+    def has_callback(self, agent: Agent) -> str:
+        return "Set. Only those who may change the agent can see it." if agent.callback_url else "-"
+
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        # The list takes a filter on any column, which would spell it out letter by letter.
+        is_secret = lookup.startswith("callback_url")
+        return not is_secret and super().lookup_allowed(lookup, value, request)
+
+    def get_object(self, request: HttpRequest, *args: Any) -> Agent | None:
+        """Two tabs that save at once take turns, so the second is compared with the first."""
+        agent = super().get_object(request, *args)
+        is_saving = request.method == "POST" and connection.in_atomic_block
+        return actions.lock(agent.pk) if agent and is_saving else agent
+
     def get_fieldsets(self, request: HttpRequest, obj: Agent | None = None) -> Any:
-        # A read-only form can show only what is on the model.
-        hidden = [] if obj and not self.has_change_permission(request, obj) else ["opened_as"]
+        is_read_only = obj and not self.has_change_permission(request, obj)
+        hidden = [] if is_read_only else ["opened_as"]  # It can show only what is on the model.
         folded = {
             "Grants, limits and options": [
                 "grant_minutes",
                 "rate_limit",
                 "search_tools",
-                "callback_url",
+                "has_callback" if is_read_only else "callback_url",
             ],
             "Who may use it from a desktop client": ["users", "user_groups"],
         }
@@ -67,8 +102,7 @@ class AgentAdmin(AuditedAdmin):
         actions.attach(agent := form.instance, form.wanted)
         if "_deploy" in request.POST:
             actions.deploy(agent, by=person_of(request))
-        elif Agent.objects.filter(pk=agent.pk, deployment__paused=True).exists():
-            messages.warning(request, f"{agent} is paused until it is deployed within its plan.")
+        _warn_of_paused(request, Agent.objects.filter(pk=agent.pk))
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         # Runs without calls go with their agent, though nobody may delete one by itself.
@@ -97,15 +131,8 @@ class AgentAdmin(AuditedAdmin):
         context["palette"] = palette.items(context["adminform"].form.chosen)
         context["limits"] = dict(Plan.objects.values_list("pk", "max_tools"))
         if agent := context["original"]:
-            pins = agent.deployment.pins.all() if agent.deployment else Pin.objects.none()
             context |= {
-                "pins": pins.select_related("version__connector__current").defer(
-                    "version__tools_json", "version__connector__current__tools_json"
-                ),
-                "undeployed_changes": toolset.has_undeployed_changes(agent),
-                "deployments": agent.deployments.select_related("deployed_by").order_by("-number")[
-                    :20
-                ],
+                **deployments.describe(agent),
                 "rules": Rule.objects.filter(Q(requester=agent) | Q(requester=None)),
                 "failed_callback": agent.callback_url
                 and Callback.objects.filter(call__agent=agent)
@@ -138,16 +165,21 @@ class AgentAdmin(AuditedAdmin):
 
     def rollback(self, request: HttpRequest, agent_id: int) -> HttpResponse:
         agent = self._to_change(request, agent_id)
-        number = request.POST.get("number", "")
+        in_part = "rest_of" in request.POST
+        number = request.POST.get("rest_of" if in_part else "number", "")
         earlier = get_object_or_404(agent.deployments, number=number if number.isdecimal() else 0)
         try:
-            actions.deploy(agent, by=person_of(request), like=earlier)
+            made = actions.deploy(agent, by=person_of(request), like=earlier, in_part=in_part)
         except Refusal as refusal:
             messages.error(request, refusal.message)
         else:
-            messages.success(
-                request, f"Rolled back to {earlier}. What has been switched off since stays off."
-            )
+            what = f"{earlier} without {earlier.deleted_text}" if earlier.deleted_pins else earlier
+            if made:
+                said = f"Rolled back to {what}. What has been switched off since stays off."
+                messages.success(request, said)
+            else:
+                said = f"Nothing was changed. The keys already have the same as in {what}."
+                messages.warning(request, said)
         return redirect(agent)
 
     def _to_change(self, request: HttpRequest, agent_id: int) -> Agent:

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import F, QuerySet
-from django.db.models.signals import post_save
+from django.db.models.signals import post_save, pre_delete
 from django.dispatch import receiver
 
 from approvals import grants
@@ -54,17 +54,37 @@ def attach(agent: Agent, wanted: Wanted) -> bool:
 
 
 @transaction.atomic
-def deploy(agent: Agent, *, by: Person | None, like: Deployment | None = None) -> Deployment | None:
+def deploy(
+    agent: Agent, *, by: Person | None, like: Deployment | None = None, in_part: bool = False
+) -> Deployment | None:
     """Pin the newest version of each attached connector, or roll back to be `like` an earlier
-    deployment. None means that nothing had to change. Raises a Refusal over the plan's limit."""
-    locked = Agent.objects.select_for_update(no_key=True).get(pk=agent.pk)
+    deployment. None means that nothing had to change.
+
+    Raises a Refusal over the plan's limit, or if a connector of `like` has been deleted and
+    rolling back `in_part` will not do.
+    """
+    locked = lock(agent.pk)
     wanted = toolset.deployed_pins(like.pk) if like else toolset.newest_pins(locked.pk)
+    note = _note_on_rolling_back(like, in_part) if like else ""
     _check(locked.plan, wanted)
-    current = locked.deployment
+    current = agent.deployment = locked.deployment
     if current and not current.paused and wanted == toolset.deployed_pins(current.pk):
         return None
-    agent.deployment = _deploy(locked, wanted, by, f"Like {like}" if like else "")
+    agent.deployment = _deploy(locked, wanted, by, note)
     return agent.deployment
+
+
+def _note_on_rolling_back(like: Deployment, in_part: bool) -> str:
+    like.refresh_from_db()
+    if like.deleted_pins and not in_part:
+        message = f"{like} had {like.deleted_text}, deleted since, so nothing was changed."
+        raise Refusal("connector_deleted", f"{message} You can roll back the rest of it.")
+    return f"Like what was left of {like}" if like.deleted_pins else f"Like {like}"
+
+
+def lock(agent_id: int) -> Agent:
+    """The agent as it is now, kept from other writers until the transaction ends."""
+    return Agent.objects.select_for_update(no_key=True).get(pk=agent_id)
 
 
 def issue_key(
@@ -100,28 +120,29 @@ def _deploy(
         Pin(deployment=deployment, version_id=version_id, tools=tools)
         for version_id, tools in pins.items()
     )
-    agent.deployment = deployment
-    agent.save(update_fields=["deployment"])
     versions = Version.objects.filter(pk__in=pins).values_list("connector__slug", "number")
     lines = (f"{slug} v{number}" for slug, number in sorted(versions))
     log.record("deployed", agent, [f"{deployment} {note}".strip(), *lines], by=by)
+    agent.deployment = deployment
+    agent.save(update_fields=["deployment"])
     return deployment
 
 
 @receiver(post_save, sender=Agent)
 @receiver(post_save, sender=Plan)
+@transaction.atomic
 def _pause_those_over_the_limit(instance: Agent | Plan, **_: Any) -> None:
-    agents = (
-        instance.agents.all()
-        if isinstance(instance, Plan)
-        else Agent.objects.filter(pk=instance.pk)
-    )
-    for agent in agents.filter(plan__isnull=False, deployment__paused=False):
-        try:
-            _check(agent.plan, toolset.deployed_pins(agent.deployment_id))
-        except Refusal:
-            Deployment.objects.filter(pk=agent.deployment_id or 0).update(paused=True)
-            config_cache.advance()
+    """Deploying saves the agent, so this also sees a deployment that Studio made by itself."""
+    affected = {"plan" if isinstance(instance, Plan) else "pk": instance.pk}
+    agents = Agent.objects.filter(plan__isnull=False, **affected).order_by("pk")
+    for agent in agents.select_for_update(no_key=True):
+        if agent.deployment and not agent.is_paused:
+            given = toolset.of(config_cache.current(), toolset.deployed_pins(agent.deployment_id))
+            if excess := plans.excess(agent.plan, given):
+                agent.deployment.paused = True
+                agent.deployment.save(update_fields=["paused"])
+                config_cache.advance()
+                log.record("paused", agent, [str(agent.deployment), excess])
 
 
 @receiver(post_save, sender=Agent)
@@ -147,8 +168,17 @@ def _move_agents(version: Version, **_: Any) -> None:
             version.pk if pk in earlier else pk: t
             for pk, t in toolset.deployed_pins(agent.deployment_id).items()
         }
-        paused = bool(agent.deployment and agent.deployment.paused)
-        _deploy(agent, pins, None, f"First tools of {version.connector}", paused)
+        _deploy(agent, pins, None, f"First tools of {version.connector}", agent.is_paused)
+
+
+@receiver(pre_delete, sender=Connector)
+def _remember_pins(instance: Connector, **_: Any) -> None:
+    pins = Pin.objects.filter(version__connector=instance)
+    numbers = dict(pins.values_list("deployment", "version__number"))
+    holding = Deployment.objects.filter(pk__in=pins.values("deployment")).order_by("pk")
+    for deployment in holding.select_for_update(no_key=True):
+        deployment.deleted_pins.append({"slug": instance.slug, "version": numbers[deployment.pk]})
+        deployment.save(update_fields=["deleted_pins"])
 
 
 @receiver(find_users)

@@ -41,6 +41,9 @@ class AgentQuerySet(models.QuerySet["Agent"]):
         theirs = Q(owner__in=person) | Q(users__in=person) | Q(user_groups__user__in=person)
         return self.filter(pk__in=Agent.objects.filter(theirs).values("pk"))
 
+    def paused(self) -> "AgentQuerySet":
+        return self.filter(deployment__paused=True)
+
 
 class Agent(Requester):
     slug = models.CharField(
@@ -96,6 +99,10 @@ class Agent(Requester):
     def get_absolute_url(self) -> str:
         return reverse("admin:agents_agent_change", args=[self.pk])
 
+    @property
+    def is_paused(self) -> bool:
+        return bool(self.deployment and self.deployment.paused)
+
 
 class Attachment(models.Model):
     """A connector that the agent will have from its next deployment."""
@@ -118,6 +125,8 @@ class Deployment(models.Model):
     deployed_by = models.ForeignKey(Person, models.SET_NULL, null=True, related_name="+")
     note = models.CharField(max_length=200, blank=True)
     paused = models.BooleanField(default=False)  # It was over the plan's limit.
+    # The slug and version of each pin that went when its connector was deleted.
+    deleted_pins = models.JSONField(default=list)
     deployed_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -126,6 +135,10 @@ class Deployment(models.Model):
 
     def __str__(self) -> str:
         return f"Deployment {self.number}"
+
+    @property
+    def deleted_text(self) -> str:
+        return ", ".join(f"{pin['slug']} v{pin['version']}" for pin in self.deleted_pins)
 
 
 class Pin(models.Model):

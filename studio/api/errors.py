@@ -35,6 +35,7 @@ HTTP_STATUS = {
     405: {"method_not_allowed"},
     409: {
         "already_decided",
+        "connector_deleted",
         "deployment_paused",
         "signin_changed",
         "expired",

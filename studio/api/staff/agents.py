@@ -8,9 +8,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from connectors.importing.entries import ConfigEntry
+from connectors.lib.people import person_of
 from connectors.lib.validation import StrictSerializer
 from studio.accounts.models import Person
-from studio.agents import actions, toolset
+from studio.agents import actions, plans, toolset
 from studio.agents.models import Agent, Deployment, Key, Plan
 from studio.api.staff.base import Collection, Entries, Member, StaffView, documented
 from studio.config import agent_entries, exporting
@@ -26,6 +27,7 @@ class PlanEntries(Entries):
 
     def apply(self, entry: ConfigEntry, report: Report) -> None:
         agent_entries.apply_plan(entry, report)
+        report.warnings += plans.warnings(Agent.objects.filter(plan__slug=entry["slug"]))
 
 
 @documented("plans", PlanEntry, get="list", post="create")
@@ -47,9 +49,11 @@ class AgentEntries(Entries):
             self.request.user.has_perm(f"approvals.{may}_rule") for may in ("view", "change")
         ):
             del described["rules"]
+        if not self.request.user.has_perm("agents.change_agent"):
+            del described["callback_url"]  # Its path can be what lets a sender in.
         status = {
             "deployment": deployment and deployment.number,
-            "paused": bool(deployment and deployment.paused),
+            "paused": row.is_paused,
             "undeployed_changes": toolset.has_undeployed_changes(row),
         }
         return described | {"status": status}
@@ -58,6 +62,7 @@ class AgentEntries(Entries):
         for action in ("add", "delete") if "rules" in entry else ():
             self.require(action, "approvals.rule")
         agent_entries.apply_agent(entry, report, deploy=False)
+        report.warnings += plans.warnings(Agent.objects.filter(slug=entry["slug"]))
 
 
 @documented("agents", AgentEntry, get="list", post="create")
@@ -81,6 +86,9 @@ class NewDeployment(StrictSerializer):
         max_value=2**31 - 1,
         help_text="An earlier one's number, to roll back.",
     )
+    in_part = serializers.BooleanField(
+        default=False, help_text="Roll back even if some of its connectors have been deleted."
+    )
 
 
 def _deployment(deployment: Deployment) -> dict[str, Any]:
@@ -94,6 +102,7 @@ def _deployment(deployment: Deployment) -> dict[str, Any]:
         "connectors": [
             dict(zip(("slug", "version", "tools"), row, strict=True)) for row in columns
         ],
+        "deleted_connectors": deployment.deleted_pins,
     }
 
 
@@ -107,12 +116,14 @@ class Deployments(AgentView):
         )
 
     def post(self, request: Request, slug: str) -> Response:
-        """Deploy the newest version of each connector. Answers with the deployment in use."""
+        """Deploy the newest version of each connector. Answers with the deployment in use, and
+        `changed` says whether that is a new one."""
         agent = self.find("change", slug)
-        number = NewDeployment().run_validation(request.data).get("like")
+        asked = NewDeployment().run_validation(request.data)
+        number = asked.get("like")
         like = get_object_or_404(agent.deployments, number=number) if number else None
-        actions.deploy(agent, by=request.user, like=like)  # type: ignore[arg-type]
-        return Response(_deployment(agent.deployment))
+        made = actions.deploy(agent, by=person_of(request), like=like, in_part=asked["in_part"])
+        return Response(_deployment(agent.deployment) | {"changed": made is not None})
 
 
 class NewKey(StrictSerializer):
