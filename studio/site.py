@@ -28,11 +28,15 @@ class Site(admin.AdminSite):
         from connectors.lib.people import person_of
         from connectors.models import Connector
         from studio.agents.models import Agent
-        from studio.calls.models import UNEXPLAINED, Call
+        from studio.calls.models import UNEXPLAINED, Call, Status
         from studio.runs import activity
 
         user = person_of(request)
-        context: dict[str, Any] = {"waiting": Approval.objects.open_to(user).waiting().count()}
+        asked = Approval.objects.filter(status=Status.WAITING)
+        context: dict[str, Any] = {
+            "waiting": Call.objects.filter(status=Status.WAITING, approval__in=asked).count(),
+            "waiting_for_you": Approval.objects.addressed_to(user).awaiting(user).count(),
+        }
         if self.get_model_admin(Connector).has_view_or_change_permission(request):
             failing = (
                 Connector.objects.with_health()
@@ -44,14 +48,15 @@ class Site(admin.AdminSite):
                 "more_failing": max(0, failing.count() - MOST_LISTED),
             }
         if self.get_model_admin(Agent).has_view_or_change_permission(request):
-            context["paused"] = Agent.objects.filter(enabled=True, deployment__paused=True)
+            context["paused"] = Agent.objects.paused().filter(enabled=True)
         if user.has_perm("approvals.view_rule"):
-            context["suspended"] = Rule.objects.exclude(suspended_for=[])[:MOST_LISTED]
+            context["suspended"] = Rule.objects.exclude(suspended_for=[])
         if user.has_perm("approvals.view_channel"):
             context["silent"] = Channel.objects.filter(enabled=True).exclude(last_error="")
         if user.has_perm("calls.view_call"):
             unexplained = Call.objects.filter(UNEXPLAINED).defer("arguments_json", "result_json")
             context["unexplained"] = unexplained.order_by("-created_at")[:MOST_LISTED]
+            context["unexplained_count"] = unexplained.count()
             context["charts"] = Call.objects.exists() and activity.charts(Call.objects.all())
             context["is_new"] = not context["charts"]
         return super().index(request, context)

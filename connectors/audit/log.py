@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from django.db.models import Model, QuerySet
+from django.dispatch import Signal
 
 from connectors.audit.models import Entry, Via
 from connectors.lib import text
@@ -15,6 +16,8 @@ MAX_DETAILS = 20_000
 QUERY = re.compile(r"\?[^\s?=]{1,100}=\S+")  # A URL's can hold a key.
 # The name is worked out only when it is needed, because most requests record nothing.
 actor: ContextVar[tuple[Via, Callable[[], str]]] = ContextVar("actor", default=(Via.STUDIO, str))
+# Sent with `entries` and `viewer`. This app does not know what a call is, so it asks for links.
+find_calls = Signal()
 
 
 @contextmanager

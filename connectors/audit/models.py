@@ -21,6 +21,8 @@ class Entry(models.Model):
     subject_id = models.CharField("id", max_length=60, blank=True)
     details = models.TextField(blank=True)
 
+    call_url = ""  # Not stored. See `log.find_calls`.
+
     class Meta:
         verbose_name = "audit entry"
         verbose_name_plural = "audit log"

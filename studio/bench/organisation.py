@@ -82,6 +82,8 @@ def fill(*, servers: int, calls: int, waiting: int) -> tuple[Person, dict[str, s
         "Calls": all_calls,
         "Calls, filtered": f"{all_calls}?outcome=failed&person__id__exact={person.pk}",
         "Runs, filtered": f"{all_runs}?outcome=failed&connector={made[0].slug}",
+        "Calls, searched": f"{all_calls}?q={str(chat.pk)[-8:]}&since={now.date()}",
+        "Runs, searched": f"{all_runs}?q=tool_0&approver={person.pk}",
         "A run": chat.get_absolute_url(),
         "Playground": reverse("chat", args=[chat.pk]),
         "My runs": reverse("runs"),

@@ -121,6 +121,7 @@ class Status(models.TextChoices):
 
 
 OPEN = (Status.WAITING, Status.QUEUED, Status.RUNNING)
+ERRORS = models.Q(status__in=[Status.FAILED, Status.UNKNOWN])
 UNEXPLAINED = models.Q(status=Status.UNKNOWN, finding="")
 
 

@@ -46,10 +46,12 @@ def say(run: Run, text: str) -> None:
     _queue_model(run)
 
 
-def call_by_hand(run: Run, name: str, arguments: dict[str, Any]) -> None:
+def call_by_hand(run: Run, name: str, arguments: dict[str, Any]) -> Call:
     [answer] = admission.admit([gate.judge(caller_of(run), name, arguments, run=run)])
     if isinstance(answer, Refusal):
         raise answer
+    assert isinstance(answer, Call)  # Only a request over MCP has to ask other processes first.
+    return answer
 
 
 @transaction.atomic

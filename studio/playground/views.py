@@ -107,8 +107,8 @@ def tool_form(request: HttpRequest, run: Run) -> HttpResponse:
 @in_own_chat
 def call(request: HttpRequest, run: Run) -> HttpResponse:
     name = request.POST.get("tool", "")
-    chat.call_by_hand(run, name, schema_form.arguments(_tool(run, name), request.POST))
-    return trigger_client_event(HttpResponse(), "called")
+    made = chat.call_by_hand(run, name, schema_form.arguments(_tool(run, name), request.POST))
+    return trigger_client_event(HttpResponse(), "called", {"id": made.pk})
 
 
 def _tool(run: Run, name: str) -> Tool:
@@ -120,9 +120,9 @@ def _tool(run: Run, name: str) -> Tool:
 def _changes(request: HttpRequest, run: Run) -> dict[str, Any]:
     """The steps that the page lacks, or has in an older state."""
     seen = dict(entry.partition(" ")[::2] for entry in request.POST.getlist("seen"))
-    listed = steps.of(run)
+    listed = steps.page_of(run, steps.LAST).steps
     changed = steps.in_full(
-        [s for s in listed if seen.get(str(s.id)) != s.stamp], person_of(request)
+        [s for s in listed if not s.is_drawn_as(seen.get(str(s.id)))], person_of(request)
     )
     is_busy = any(step.turn and step.turn.state in Turn.OPEN for step in listed)
     return {

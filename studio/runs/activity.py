@@ -6,14 +6,16 @@ from uuid import UUID
 
 from django.db.models import Avg, CharField, Count, Q
 from django.db.models.functions import Cast, Left
+from django.urls import reverse
 from django.utils import timezone
 
-from studio.calls.models import CallQuerySet, Status
+from studio.calls.models import ERRORS, CallQuerySet
 
 HOURS = 24
 
 
-def charts(calls: CallQuerySet) -> list[dict[str, Any]]:
+def charts(calls: CallQuerySet, **filters: str) -> list[dict[str, Any]]:
+    """`filters` give the same calls in the list that each count links to."""
     this_hour = timezone.now().replace(minute=0, second=0, microsecond=0)
     hours = [this_hour - timedelta(hours=ago) for ago in reversed(range(HOURS))]
     # An id starts with its time in milliseconds, so this needs no index of its own.
@@ -22,15 +24,16 @@ def charts(calls: CallQuerySet) -> list[dict[str, Any]]:
     by_hour = calls.filter(pk__gte=first_id).values(hour=Left(Cast("created_at", CharField()), 13))
     rows = by_hour.annotate(
         calls=Count("*"),
-        errors=Count("status", filter=Q(status__in=[Status.FAILED, Status.UNKNOWN])),
+        errors=Count("status", filter=ERRORS),
         latency=Avg("ms", filter=Q(attempts__gt=0)),
     )
     found: dict[str, Any] = {row["hour"]: row for row in rows}
     drawn = []
-    for key, title, tone in (
-        ("calls", "Calls", ""),
-        ("errors", "Errors", "bad"),
-        ("latency", "Mean latency", ""),
+    filters["since"] = hours[0].isoformat()
+    for key, title, tone, link in (
+        ("calls", "Calls", "", link_to_calls(**filters)),
+        ("errors", "Errors", "bad", link_to_calls(**filters, outcome="error")),
+        ("latency", "Mean latency", "", ""),
     ):
         values = [round(found.get(f"{hour:%Y-%m-%d %H}", {}).get(key) or 0) for hour in hours]
         most = max(values)
@@ -39,5 +42,11 @@ def charts(calls: CallQuerySet) -> list[dict[str, Any]]:
             for hour, value in zip(hours, values, strict=True)
         ]
         headline = f"up to {most:,} ms" if key == "latency" else f"{sum(values):,}"
-        drawn.append({"title": title, "tone": tone, "headline": headline, "bars": bars})
+        drawn.append(
+            {"title": title, "tone": tone, "headline": headline, "link": link, "bars": bars}
+        )
     return drawn
+
+
+def link_to_calls(**filters: str) -> str:
+    return reverse("admin:calls_call_changelist", query=filters)

@@ -37,7 +37,7 @@ def test_a_chat_with_an_approval(visit, look, staff, world, model):
 
     page.get_by_role("link", name="Trace").click()
     page.locator("#board").get_by_text("write").click()
-    expect(page.locator("#inspector")).to_contain_text(f"Allowed by {staff.username}")
+    expect(page.locator("#inspector")).to_contain_text("Allowed By you")
     look(page, "run")
 
 

@@ -45,7 +45,7 @@ RULES = {
     r"api/v1/approvals/ID/(allow|deny)": set(),
     r"inbox/(changes/|history/)?|runs/|connections/(callback/(ID/)?)?": SIGNED_IN,
     r"inbox/ID/(decide/)?|inbox/grants/ID/revoke/": {"Approvers"},
-    r"runs/ID/|files/ID/": READERS,
+    r"runs/ID/|files/ID/|runs/calls/ID/images/ID/": READERS,
     r"playground/agent/ID/|runs/calls/ID/explain/": EDITORS,
     r"playground/ID/((changes|say|stop|tool|call)/)?": set(),
     r"connections/(connect/ID|test/ID|ID/disconnect)/": set(),

@@ -1,4 +1,4 @@
-// Enter sends, and the page follows the chat unless you have scrolled up.
+// Enter sends, and the page follows the chat, or a call that you made, unless you have scrolled away.
 
 const composer = document.getElementById("composer");
 
@@ -9,13 +9,40 @@ composer?.addEventListener("keydown", (event) => {
 });
 composer?.addEventListener("said", () => composer.reset());
 
+let madeId = null; // Of the last call made with the form, until the next message.
+let hasShownIt = false;
+const made = () => document.getElementById(`step-${madeId}`);
+document.addEventListener("called", ({ detail }) => {
+  [madeId, hasShownIt] = [detail.id, false];
+  follow(); // The page's own poll may have brought it first.
+});
+document.addEventListener("said", () => (madeId = null));
+
+function isInView(element) {
+  const box = element?.getBoundingClientRect();
+  return box?.top < innerHeight && box.bottom > 0;
+}
+
 let wasInView = false;
-document.addEventListener("htmx:beforeSwap", () => {
-  wasInView = composer?.getBoundingClientRect().top < innerHeight;
-});
-document.addEventListener("htmx:oobAfterSwap", () => {
-  const isTypingNote = document.activeElement.closest(".card");
-  if (wasInView && !isTypingNote && composer.getBoundingClientRect().bottom > innerHeight) {
-    composer.scrollIntoView({ block: "end" });
+function follow() {
+  if (made() && !hasShownIt) {
+    made().focus({ preventScroll: true }); // So that Enter does not make the call again.
+    hasShownIt = wasInView = true;
   }
+  if (wasInView && !document.activeElement.matches(".card input")) {
+    (madeId ? made() : composer)?.scrollIntoView({ block: "nearest" });
+  }
+}
+document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
+  wasInView = detail.target.closest("#steps") && isInView(madeId ? made() : composer);
 });
+document.addEventListener("htmx:oobAfterSwap", follow);
+// An image makes its step taller only once it has arrived.
+document.addEventListener(
+  "load",
+  ({ target }) => {
+    wasInView = made()?.contains(target) && isInView(made());
+    follow();
+  },
+  { capture: true },
+);
