@@ -7,17 +7,19 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
-from django.db.models.signals import post_delete
+from django.db.models.signals import post_delete, post_save
 from django.dispatch import Signal, receiver
 from django.utils import timezone
 
-from connectors import compare, kinds, tools
+from connectors import compare, failures, kinds, tools
 from connectors.audit import log
 from connectors.egress import urls
+from connectors.egress.models import CertificateAuthority, InternalRange
 from connectors.failures import Failure
 from connectors.lib import config_cache
+from connectors.lib.database import write_transaction
 from connectors.lib.people import Person
-from connectors.models import Connection, Connector, Discovery, Draft, Version
+from connectors.models import Connection, Connector, Discovery, Draft, Endpoint, PolicyRule, Version
 from connectors.signin import METHODS, personal_binding
 from connectors.signin.base import Secrets
 from connectors.vault import store
@@ -61,9 +63,19 @@ def _origins(version: Version) -> list[object]:
     return [urls.origin(url) for url in (version.url, *others)]
 
 
+def missing_secrets(versions: list[Version]) -> list[list[str]]:
+    """For each version, the keys that staff have yet to give a value. It takes one query."""
+    stored = store.keys_under([version.secret_name for version in versions])
+    return [
+        [key for key in METHODS[v.signin].secret_keys(v.signin_options) if key not in keys]
+        if (keys := stored[v.secret_name]) is not None
+        else []
+        for v in versions
+    ]
+
+
 def needs_credential(version: Version) -> bool:
-    needed = METHODS[version.signin].secret_keys(version.signin_options)
-    return bool(needed) and not store.has(version.secret_name)
+    return missing_secrets([version]) != [[]]
 
 
 @transaction.atomic
@@ -140,7 +152,9 @@ def _append(version: Version, by: Person | None, note: str) -> None:
 
 def _discover_afresh(old: Version | None, new: Version) -> None:
     """What was found at the old address, or with the old credential, no longer applies."""
-    found = Discovery(connector=new.connector, retry_at=None if new.tools else timezone.now())
+    found = Discovery(connector=new.connector, since_version=new.number)
+    if not new.tools or settings.STUDIO_CHECK_SECONDS > 0:
+        found.retry_at = timezone.now()
     if old:  # But a changed tool is still changed, for the agents that use its address.
         before = Discovery.objects.get(connector=new.connector)
         found.changed_elsewhere = before.changed_elsewhere | {old.url: before.changed}
@@ -186,6 +200,7 @@ def save_draft(proposed: Version, secrets: Secrets, *, by: Person, **request: An
         kind=proposed.kind,
         author=by,
         same_as=current if unchanged else None,
+        secrets_digest=Draft.digest_of(secrets),
         **proposed.endpoint(),
         **request,
     )
@@ -198,15 +213,53 @@ def keep_findings(connector: Connector, columns: dict[str, Any]) -> None:
     found = Discovery.objects.get(connector=connector)
     for name, value in columns.items():
         setattr(found, name, value)
-    if not found.error_code and needs_credential(connector.latest):  # A document needs none.
-        found.error_code, found.error_detail = "needs_credential", "It has no credential yet."
-        found.checked_at = timezone.now()
     saved = connector.latest.tools
     if (changed := _awaiting_review(saved, found)) != found.changed:
         config_cache.advance()  # Calls to these tools ask.
     found.changed = changed
     found.has_news = bool(changed or compare.tools(saved, tools.merge(saved, found.listing)))
     found.save()
+
+
+def note_call(endpoint: Endpoint, number: int, code: str, detail: str) -> None:
+    """How a call or a webhook's test went, with the address and credential of that version.
+
+    `code` is blank for a success. It writes only on a change.
+    """
+    # A person's own account failing says nothing about the connector.
+    if code and (code not in failures.OF_THE_CONNECTOR or personal_binding(endpoint)):
+        return
+    differing = Discovery.objects.filter(
+        connector=endpoint.connector_id, since_version__lte=number
+    ).exclude(error_code=code, checked_at__isnull=False)
+    if differing.exists():
+        now = timezone.now()
+        with write_transaction():
+            differing.update(
+                error_code=code,
+                error_detail=detail,
+                checked_at=now,
+                call_failed_at=now if code else None,
+            )
+
+
+@receiver([post_save, post_delete], sender=CertificateAuthority)
+@receiver([post_save, post_delete], sender=InternalRange)
+@receiver([post_save, post_delete], sender=PolicyRule)
+def _check_again(sender: Any, **_: Any) -> None:
+    """What a rule stopped may get through now."""
+    code = {
+        CertificateAuthority: "certificate_untrusted",
+        InternalRange: "address_refused",
+        PolicyRule: "blocked_by_policy",
+    }[sender]
+    Discovery.objects.filter(error_code=code).update(
+        error_code="",
+        error_detail="",
+        checked_at=None,
+        call_failed_at=None,
+        retry_at=timezone.now(),
+    )
 
 
 def _awaiting_review(saved: list[tools.Tool], found: Discovery) -> dict[str, str]:

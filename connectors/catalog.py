@@ -24,6 +24,8 @@ class Pinned:
     personal_binding: str | None
     changed: dict[str, str]  # The tools that the server has changed since staff reviewed them.
     newest: dict[str, Tool]  # As staff last saved them for this address.
+    # The newest version that calls through this one say something about: same server and sign-in.
+    speaks_for: int | None
 
     def served(self, name: str) -> str:
         """The digest of what the server's tool now is, as far as Studio knows."""
@@ -69,6 +71,7 @@ def pinned(snapshot: Snapshot, version_id: UUID) -> Pinned | None:
         binding,
         changed,
         {tool.name: tool for tool in signin_from.tools},
+        signin_from.number if signin_from.address == version.address else None,
     )
 
 

@@ -6,6 +6,32 @@ from django.conf import settings
 
 from connectors.lib import text
 
+# The server would not take the credential, or may not have: some answer a wrong key with 403.
+TURNED_AWAY = ("credentials_rejected", "access_refused")
+# Failures of the connector, as opposed to those of one call.
+OF_THE_CONNECTOR = {
+    *("address_refused", "certificate_untrusted", "client_rejected", "credentials_rejected"),
+    *("needs_credential", "no_token", "not_mcp", "redirect", "role_not_assumed", "unreachable"),
+    "server_error",
+}
+LABELS = {  # For the codes that do not read as words.
+    "certificate_untrusted": "Certificate not trusted",
+    "needs_credential": "Needs a credential",
+    "no_document": "Document not usable",
+    "no_token": "No token issued",
+    "not_connected": "Needs an account",
+    "not_mcp": "Not an MCP server",
+    "oauth_unavailable": "No sign-in provider",
+    "redirect": "Address has moved",
+    "result_too_large": "Answer too large",
+    "timeout": "Timed out",
+    "tool_error": "Call refused",
+}
+
+
+def label(code: str) -> str:
+    return LABELS.get(code) or code.replace("_", " ").capitalize()
+
 
 class Failure(Exception):
     """`message` is safe for an agent. `detail` is for staff and may name hosts and addresses.
@@ -51,8 +77,8 @@ def for_status(status: int, advice: Advice) -> Failure:
         return Failure("credentials_rejected", message, detail)
     if status == 403:
         message = (
-            "Signing in worked, but the server refused access (HTTP 403). "
-            "Access has to be granted on the server's side."
+            "The server refused access (HTTP 403). Either the credentials are wrong, "
+            "or access has to be granted on the server's side."
         )
         return Failure("access_refused", message, f"{message} {advice.refused}".strip())
     if 300 <= status < 400:
@@ -150,6 +176,11 @@ def not_connected(*, for_nobody: bool = False) -> Failure:
         )
     message = "The person has no account or key connected for this."
     return Failure("not_connected", f"{message} They can connect at {_connections()}.")
+
+
+def nobody_connected() -> Failure:
+    said = "Its tools are listed once someone has connected a working account or key"
+    return Failure("not_connected", f"{said} at {_connections()}.", f"{said} under Connections.")
 
 
 def _connections() -> str:

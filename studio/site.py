@@ -25,6 +25,7 @@ class Site(admin.AdminSite):
     def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
         # The site is made before any model can be imported.
         from approvals.models import Approval, Channel, Rule
+        from connectors import health
         from connectors.lib.people import person_of
         from connectors.models import Connector
         from studio.agents.models import Agent
@@ -38,14 +39,10 @@ class Site(admin.AdminSite):
             "waiting_for_you": Approval.objects.addressed_to(user).awaiting(user).count(),
         }
         if self.get_model_admin(Connector).has_view_or_change_permission(request):
-            failing = (
-                Connector.objects.with_health()
-                .filter(enabled=True)
-                .exclude(discovery__error_code="", discovery__has_news=False)
-            )
+            failing = health.needing_attention()
             context |= {
                 "failing": failing[:MOST_LISTED],
-                "more_failing": max(0, failing.count() - MOST_LISTED),
+                "failing_count": len(failing),
             }
         if self.get_model_admin(Agent).has_view_or_change_permission(request):
             context["paused"] = Agent.objects.paused().filter(enabled=True)

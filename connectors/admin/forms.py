@@ -152,14 +152,16 @@ class EndpointForm(forms.Form):
 
 
 class SetupForm(EndpointForm):
-    name = forms.CharField(max_length=100)
+    name = forms.CharField(max_length=100, show_hidden_initial=True)
     slug = forms.CharField(
         max_length=40,
         required=False,
         help_text="Agents see tools as slug__tool. Left blank, it is made from the name.",
     )
     description = forms.CharField(
-        widget=forms.Textarea({"rows": 2}), help_text="What this system is."
+        widget=forms.Textarea({"rows": 2}),
+        help_text="What this system is.",
+        show_hidden_initial=True,
     )
     guide = forms.CharField(
         widget=forms.Textarea({"rows": 2}),
@@ -177,8 +179,16 @@ class SetupForm(EndpointForm):
     def clean_guide(self) -> str:
         return self.cleaned_data["guide"].replace("\r\n", "\n")
 
+    def clean_name(self) -> str:
+        return self._if_edited("name")
+
     def clean_description(self) -> str:
-        return self.cleaned_data["description"].replace("\r\n", "\n")
+        return self._if_edited("description").replace("\r\n", "\n")
+
+    def _if_edited(self, name: str) -> str:
+        """These have no versions, so an old tab that left one alone must not put it back."""
+        is_edited = self.is_new or name in self.changed_data
+        return self.cleaned_data[name] if is_edited else getattr(self.connector, name)
 
     def clean_slug(self) -> str:
         slug = self.cleaned_data["slug"]

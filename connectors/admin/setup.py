@@ -1,6 +1,7 @@
 """The set-up page. It is never reloaded while staff work, so nothing they typed is lost, and
 no secret has to be sent back to the browser."""
 
+from copy import copy
 from typing import Any
 
 from django.conf import settings
@@ -12,13 +13,12 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 
-from connectors import actions, policy
+from connectors import actions, health
 from connectors.admin import saving, switches
 from connectors.admin.base import ConnectorView
 from connectors.admin.forms import EndpointForm, SetupForm
 from connectors.admin.webhook_form import WebhookForm
 from connectors.kinds.webhook import definition
-from connectors.lib import config_cache
 from connectors.lib.people import person_of
 from connectors.models import Connector, Findings, Version
 from connectors.signin import METHODS
@@ -44,8 +44,18 @@ class SetupView(ConnectorView):
             "test_url": self.url("test"),
         }
 
-    def problems(self, form: EndpointForm) -> HttpResponse:
-        response = self.render("problems", form=form)
+    def state_context(self) -> dict[str, Any]:
+        if self.connector is None:
+            return {}
+        found = self.connector.discovery
+        return {
+            "state": health.of(self.connector),
+            "is_being_checked": self.connector.enabled and found.retry_at and not found.checked_at,
+            "may_delete": self.admin.has_delete_permission(self.request),
+        }
+
+    def problems(self, form: EndpointForm, **context: Any) -> HttpResponse:
+        response = self.render("problems", form=form, **context)
         response["HX-Reswap"] = "none"  # Each message goes beside its field.
         return response
 
@@ -71,10 +81,9 @@ class Page(SetupView):
             methods=methods,
             role_url=self.url("role"),
             redirect_uri=redirect_uri(),
-            needs_credential=current and actions.needs_credential(current),
-            blocked=current and policy.objection(config_cache.current(), current),
+            missing_secrets=actions.missing_secrets([current])[0] if current else [],
             credential_limit=settings.STUDIO_MAX_CREDENTIALS,
-            may_delete=self.admin.has_delete_permission(request),
+            **self.state_context(),
             **self.tools_context(self.connector.discovery if self.connector else None),
         )
 
@@ -85,29 +94,46 @@ class Page(SetupView):
                 form = self.form(request.POST)
                 if not form.is_valid():
                     return self.problems(form)
-                before = form.connector.current
+                before = copy(form.connector)
                 version = saving.save(form, by=person_of(request))
         except ValidationError as error:
             form.add_error(None, error.messages)
-            return self.problems(form)
-        messages.success(request, _saved(form.connector, before, version))
+            return self.problems(form, overtaken=isinstance(error, saving.Overtaken) and error)
+        messages.success(request, _saved(before, form.connector, version, bool(form.own_keys)))
         page = reverse("admin:connectors_connector_change", args=[form.connector.pk])
         return HttpResponseClientRedirect(page)
 
 
-def _saved(connector: Connector, before: Version | None, version: Version | None) -> str:
-    if before is None:
-        return f"Created {connector} (v1). Now add it to an agent."
-    if version is None:
-        return f"Saved. Nothing needed a version after {before}."
-    return (
-        f"Saved {version}. If it switches a tool off, turns asking on or replaces a "
-        "credential, that holds now. Agents get the rest when they are deployed again."
-    )
+def _saved(before: Connector, after: Connector, version: Version | None, own_key: bool) -> str:
+    said = []
+    if before.current is None:
+        said.append(f"Created {after} (v1). Now add it to an agent.")
+    elif version:
+        said.append(
+            f"Saved {version}. If it switches a tool off, turns asking on or replaces a "
+            "credential, that holds now. Agents get the rest when they are deployed again."
+        )
+    elif (before.name, before.description) != (after.name, after.description):
+        said.append("Saved the name and description, which need no new version.")
+    elif before.tools_reviewed != after.tools_reviewed:
+        said.append(f"Marked the tools of {after.current} as reviewed.")
+    if own_key:
+        said.append("Connections shows whether the server accepts your own key.")
+    return " ".join(said) or f"Everything on this page is saved, as {after.current}."
 
 
-class Switch(ConnectorView):
+class State(SetupView):
+    def get(self, request: HttpRequest) -> HttpResponse:
+        context = self.state_context()
+        if context["is_being_checked"]:
+            return HttpResponse(status=204)  # The page asks again.
+        return self.render("state", **context)
+
+
+class Switch(SetupView):
     def post(self, request: HttpRequest) -> HttpResponse:
         assert self.connector
         actions.switch(self.connector, on=request.POST.get("to") == "on")
+        if "HX-Request" in request.headers:
+            return self.render("state", **self.state_context())
         return redirect("admin:connectors_connector_change", self.connector.pk)

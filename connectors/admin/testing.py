@@ -10,6 +10,7 @@ from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
 from connectors import actions, kinds, tasks
+from connectors.admin import saving
 from connectors.admin.forms import EndpointForm
 from connectors.admin.setup import SetupView
 from connectors.lib.people import person_of
@@ -46,12 +47,12 @@ class TestOutcome(SetupView):
         patience = timedelta(seconds=limit + 10)
         if draft.checked_at is None and timezone.now() - draft.created_at < patience:
             return HttpResponse(status=204)  # The page asks again.
-        context = self.tools_context(draft)
-        # The page moves on only to a version that this very test saved, by finding the first tools.
-        current, tested = self.current, draft.same_as
-        is_ours = current and tested and not tested.tools and current.number == tested.number + 1
-        if not (is_ours and current and current.saved_by is None):
-            context["next_number"] = request.POST.get("next_number")
+        if self.connector:  # The test may have ended since it was loaded.
+            self.connector = self.admin.get_object(request, str(self.connector.pk))
+        context = self.tools_context(draft) | self.state_context()
+        next_number = request.POST.get("next_number", "")
+        if self.connector and saving.is_overtaken(self.connector, next_number):
+            context["next_number"] = next_number  # The page has not seen those versions.
         return self.render("tested", draft=draft, guide_url=self.url("guide", draft.pk), **context)
 
 

@@ -7,7 +7,6 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from django.contrib.auth import get_user_model
 from django.db import transaction
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
@@ -15,12 +14,13 @@ from django.utils import timezone
 
 from connectors import kinds, signin
 from connectors.audit import log
+from connectors.connections import standing
 from connectors.egress import urls
 from connectors.failures import Failure
 from connectors.lib import config_cache, loop
 from connectors.lib.config_cache import Snapshot
 from connectors.lib.people import Person
-from connectors.models import Authorization, Connection, Discovery, Draft, Endpoint, Version
+from connectors.models import Authorization, Connection, Draft, Endpoint, Version
 from connectors.signin import renewal
 from connectors.signin.base import Credential, Login, Secrets
 from connectors.signin.personal import AccountMethod
@@ -30,9 +30,9 @@ AUTHORIZATION_LIFE = timedelta(minutes=30)
 
 
 def find(_: Snapshot, binding: str, person_id: int) -> UUID | None:
-    """For `Snapshot.get`: the person's working connection."""
-    working = Connection.objects.filter(binding=binding, person=person_id, lapsed=False)
-    return working.values_list("pk", flat=True).first()
+    """For `Snapshot.get`: the connection that the person's calls use."""
+    row = standing.in_use(Connection.objects.filter(binding=binding, person=person_id))
+    return row.pk if row else None
 
 
 def login_for(endpoint: Version | Draft) -> Login:
@@ -91,37 +91,45 @@ def disconnect(connection: Connection, endpoint: Version | None) -> None:
     """Holds for the very next call. The provider is told afterwards, if it has a way."""
     from connectors.signin import tokens
 
-    login = credential = None
-    with suppress(Failure):
-        if endpoint:
-            login = login_for(endpoint)
-            credential = renewal.read(login, connection.pk).credential
+    theirs = Connection.objects.filter(binding=connection.binding, person=connection.person_id)
+    granted = []
+    for row in theirs.all():
+        with suppress(Failure):
+            if endpoint:
+                login = login_for(endpoint)
+                granted.append((login, renewal.read(login, row.pk).credential))
     with transaction.atomic():
+        assert connection.person_id
+        standing.lock(connection.person_id)
+        if not theirs.exists():  # A second tab was quicker.
+            return
         log.record("disconnected", connection, [f"From {endpoint.url}"] if endpoint else [])
-        connection.delete()
-    if login and credential and credential.state:
-        loop.spawn(tokens.revoke(login, credential))
+        theirs.delete()
+    for login, credential in granted:
+        if credential and credential.state:
+            loop.spawn(tokens.revoke(login, credential))
 
 
 @transaction.atomic
 def _connect(endpoint: Endpoint, credential: Credential, person: Person) -> None:
-    # Locked, against a second tab that does the same.
-    get_user_model().objects.select_for_update(no_key=True).get(pk=person.pk)
+    standing.lock(person.pk)
     config_cache.advance()
     binding = signin.personal_binding(endpoint)
     assert binding
-    Connection.objects.filter(binding=binding, person=person).delete()
-    renewal.save(
-        Connection.objects.create(
-            connector_id=endpoint.connector_id, binding=binding, person=person
-        ),
-        credential,
+    theirs = Connection.objects.filter(binding=binding, person=person)
+    working = [row for row in theirs.order_by("created_at") if not (row.lapsed or row.is_rejected)]
+    # The oldest, because any later one has not been accepted yet.
+    theirs.exclude(pk__in=[row.pk for row in working[:1]]).delete()
+    # Someone who is testing a draft runs the check themselves.
+    can_be_checked = kinds.of(endpoint).lists_signed_in and isinstance(endpoint, Version)
+    row = Connection.objects.create(
+        connector_id=endpoint.connector_id,
+        binding=binding,
+        person=person,
+        check_at=timezone.now() if can_be_checked else None,
     )
+    renewal.save(row, credential)
     log.record("connected", person, [f"An account or key for {endpoint.url}"])
-    # If its tools are not known yet, they can be listed now.
-    Discovery.objects.filter(connector=endpoint.connector_id, retry_at__isnull=False).update(
-        retry_at=timezone.now()
-    )
 
 
 def _check_same_provider(login: Login, token_endpoint: str) -> None:

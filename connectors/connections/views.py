@@ -1,6 +1,5 @@
 """Connections: where a person connects, sees and disconnects each account or key of theirs."""
 
-from dataclasses import dataclass
 from uuid import UUID
 
 from django.conf import settings
@@ -15,56 +14,52 @@ from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefre
 from rest_framework.exceptions import ValidationError
 from yarl import URL
 
-from connectors import catalog
-from connectors.connections import actions
+from connectors import catalog, signin
+from connectors.connections import actions, offers
 from connectors.failures import Failure
 from connectors.lib.people import Person, person_of
-from connectors.models import Connection, Connector, Discovery, Draft, Version
+from connectors.models import Connection, Connector, Draft, Version
 from connectors.signin import named_secrets
-
-
-@dataclass(frozen=True)
-class Offer:
-    version: Version
-    connection: Connection | None
-
-    @property
-    def host(self) -> str:
-        return str(URL(self.version.url).host)
-
-    @property
-    def key_rows(self) -> list[dict[str, str]]:
-        return self.version.signin_options.get("credentials", [])
 
 
 @never_cache
 @require_safe
 @login_required
 def connections(request: HttpRequest) -> HttpResponse:
-    mine = {row.binding: row for row in Connection.objects.filter(person=request.user.pk)}
-    unready = set(
-        Discovery.objects.filter(error_code="needs_credential").values_list("pk", flat=True)
-    )
-    offers = [
-        Offer(version, mine.pop(binding, None))
-        for binding, version in catalog.personal_versions().items()
-        if version.connector_id not in unready
-    ]
-    names = Connector.objects.in_bulk([row.connector_id for row in mine.values()])
-    unused = [(row, names.get(row.connector_id)) for row in mine.values()]
-    return render(request, "connections/connections.html", {"offers": offers, "unused": unused})
+    offered, others = offers.made_to(person_of(request))
+    names = Connector.objects.in_bulk([row.connector_id for row in others])
+    unused = [(row, names.get(row.connector_id)) for row in others]
+    context = {"offers": offered.values(), "unused": unused}
+    return render(request, "connections/connections.html", context)
 
 
-@require_POST
+@never_cache
 @login_required
 @sensitive_post_parameters()
 def connect(request: HttpRequest, version_id: UUID) -> HttpResponse:
-    version = next((v for v in catalog.personal_versions().values() if v.pk == version_id), None)
-    if version is None:
-        raise Http404
-    keys = [row["key"] for row in Offer(version, None).key_rows]
-    if not keys:
-        return _send_to_provider(request, version)
+    """A GET has the card again, once its check has ended."""
+    # The page may be from before a later version, which changed nothing about signing in.
+    shown = Version.objects.filter(pk=version_id).defer("tools_json").first()
+    binding = shown and signin.personal_binding(shown)
+    offer = offers.made_to(person_of(request))[0].get(binding or "")
+    if offer is None:
+        if request.method == "POST":
+            message = "Nothing was connected, because staff have since changed that connector."
+            messages.error(request, message)
+        return HttpResponseClientRefresh()
+    if request.method == "POST":
+        return (
+            _save_keys(request, offer)
+            if offer.key_rows
+            else _send_to_provider(request, offer.version)
+        )
+    if offer.is_being_checked:
+        return HttpResponse(status=204)  # The page asks again.
+    return render(request, "connections/card.html", {"offer": offer})
+
+
+def _save_keys(request: HttpRequest, offer: offers.Offer) -> HttpResponse:
+    keys, version = [row["key"] for row in offer.key_rows], offer.version
     try:
         values = [
             named_secrets.value_field().run_validation(value)
@@ -75,8 +70,7 @@ def connect(request: HttpRequest, version_id: UUID) -> HttpResponse:
     if len(values) != len(keys) or not all(values):
         return _problem(request, "Fill in every value.")
     actions.save_keys(version, dict(zip(keys, values, strict=True)), by=person_of(request))
-    messages.success(request, f"Your key for {version.connector} is saved.")
-    return HttpResponseClientRefresh()
+    return HttpResponseClientRefresh()  # Its card says how the check goes.
 
 
 @never_cache
@@ -109,10 +103,15 @@ def callback(request: HttpRequest, provider: str = "") -> HttpResponse:
 @require_POST
 @login_required
 def disconnect(request: HttpRequest, connection_id: UUID) -> HttpResponse:
-    connection = get_object_or_404(Connection, pk=connection_id, person=request.user.pk)
-    version = catalog.personal_versions(even_if_off=True).get(connection.binding)
-    actions.disconnect(connection, version)
-    messages.success(request, "Disconnected. Agents can no longer use it.")
+    if (connection := Connection.objects.filter(pk=connection_id).first()) is None:
+        message = "That connection was already gone. This page shows what is connected now."
+        messages.info(request, message)
+    elif connection.person_id != request.user.pk:
+        raise Http404
+    else:
+        version = catalog.personal_versions(even_if_off=True).get(connection.binding)
+        actions.disconnect(connection, version)
+        messages.success(request, "Disconnected. Agents can no longer use it.")
     return redirect("connections")
 
 

@@ -21,7 +21,7 @@ class Guard(aiohttp.ThreadedResolver):
     def __init__(self, url: str, rules: Rules, *, needs_privacy: bool) -> None:
         super().__init__()
         self.url, self.rules = URL(url), rules
-        self.in_clear = needs_privacy and self.url.scheme == "http"
+        self.needs_privacy = needs_privacy
         self.exempt = urls.is_exempt(url)
 
     async def resolve(
@@ -50,19 +50,35 @@ class Guard(aiohttp.ThreadedResolver):
         if self.exempt:
             return found
         own = await asyncio.to_thread(own_addresses)
-        objections = {text: self._objection(addresses.parse(text), own) for text in found}
-        if allowed := [text for text in found if objections[text] is None]:
-            return allowed
-        raise failures.address_refused(str(self.url.host), found[0], str(objections[found[0]]))
+        return _allowed(self.url, found, self.rules, own, needs_privacy=self.needs_privacy)
 
-    def _objection(self, address: addresses.Address, own: set[addresses.Address]) -> str | None:
-        objection = addresses.objection(address, self.rules.ranges, own)
-        if objection is None and self.in_clear and addresses.is_public(address):
+
+def check_written_address(url: str, rules: Rules, *, needs_privacy: bool) -> None:
+    """Raises a `Failure` if the URL's host is an address that is refused. It looks nothing up."""
+    parsed = URL(url)
+    with suppress(ValueError):  # A name.
+        if not urls.is_exempt(url):
+            _allowed(parsed, [str(parsed.raw_host)], rules, set(), needs_privacy=needs_privacy)
+
+
+def _allowed(
+    url: URL, found: list[str], rules: Rules, own: set[addresses.Address], *, needs_privacy: bool
+) -> list[str]:
+    in_clear = needs_privacy and url.scheme == "http"
+
+    def objection_to(address: addresses.Address) -> str | None:
+        objection = addresses.objection(address, rules.ranges, own)
+        if objection is None and in_clear and addresses.is_public(address):
             return (
                 "the credentials would cross the internet unencrypted. "
                 "Use https, or tick that you accept plain http"
             )
         return objection
+
+    objections = {text: objection_to(addresses.parse(text)) for text in found}
+    if allowed := [text for text in found if objections[text] is None]:
+        return allowed
+    raise failures.address_refused(str(url.host), found[0], str(objections[found[0]]))
 
 
 def own_addresses() -> set[addresses.Address]:

@@ -85,7 +85,9 @@ def _outcome(
     else:
         failure = Failure("tool_error", f"The {receiver} refused the call (HTTP {status}).")
     if said:
-        failure.message += f" It said: {text.excerpt(shown, results.PREVIEW_LENGTH)}"
+        quoted = f" It said: {text.excerpt(shown, results.PREVIEW_LENGTH)}"
+        failure.message += quoted
+        failure.detail += quoted
     # The message has the whole of a short answer.
     result = results.of_text(f"HTTP {status}: {shown}", isError=True) if whole else None
     return Outcome(result, failure, len(body), whole)

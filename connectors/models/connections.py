@@ -3,6 +3,8 @@ import uuid
 from django.conf import settings
 from django.db import models
 
+from connectors import failures
+
 
 class Connection(models.Model):
     """A person's account or keys, or the token that a connector's calls share.
@@ -25,10 +27,15 @@ class Connection(models.Model):
     failure = models.JSONField(null=True)  # Of the last renewal: code, message and detail.
     lapsed = models.BooleanField(default=False)  # The person has to connect again.
 
+    # See `connectors.connections.standing`.
+    check_at = models.DateTimeField(null=True, db_index=True)  # When a worker should try it.
+    checked_at = models.DateTimeField(null=True)
+    check_code = models.CharField(max_length=40, blank=True)  # Of the failure, if it met one.
+
     class Meta:
         default_permissions = ()
+        indexes = [models.Index(fields=["binding", "person"], name="connection_of_person")]
         constraints = [
-            models.UniqueConstraint("binding", "person", name="connection_personal"),
             models.UniqueConstraint(
                 "binding", name="connection_shared", condition=models.Q(person=None)
             ),
@@ -40,6 +47,18 @@ class Connection(models.Model):
     @property
     def secret_name(self) -> str:
         return f"connection/{self.pk}"
+
+    @property
+    def is_accepted(self) -> bool:
+        return bool(self.checked_at) and not self.check_code
+
+    @property
+    def is_rejected(self) -> bool:
+        return self.check_code in failures.TURNED_AWAY
+
+    @property
+    def check_label(self) -> str:
+        return failures.label(self.check_code)
 
 
 class Authorization(models.Model):

@@ -6,7 +6,9 @@ from typing import Any
 
 from django.conf import settings
 from django.db import models
+from django.utils.crypto import salted_hmac
 
+from connectors import failures
 from connectors.lib import jsontext
 from connectors.models.setup import Connector, Endpoint, Version
 
@@ -27,14 +29,18 @@ class Findings(models.Model):
     def listing(self) -> list[dict[str, Any]] | None:
         return jsontext.loads(self.listing_json) if self.listing_json else None
 
-    def columns(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in Findings._meta.fields}
+    @property
+    def error_label(self) -> str:
+        return failures.label(self.error_code)
 
 
 class Discovery(Findings):
     """The latest look at a saved connector's server. Agents get none of it until it is saved."""
 
     connector = models.OneToOneField(Connector, models.CASCADE, primary_key=True)
+    # The first version with the present address and credential. Earlier ones say nothing of it.
+    since_version = models.PositiveIntegerField(default=0)
+    call_failed_at = models.DateTimeField(null=True)  # Set if the error is that of a call.
     retry_at = models.DateTimeField(null=True)  # When the sweep should look again.
     has_news = models.BooleanField(default=False)  # The listing differs from the saved tools.
     changed = models.JSONField(default=dict)  # By name, the digests that await review.
@@ -57,6 +63,7 @@ class Draft(Endpoint, Findings):
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     # Set when nothing differs from this version, so the outcome speaks for the connector.
     same_as = models.ForeignKey(Version, models.SET_NULL, null=True, related_name="+")
+    secrets_digest = models.CharField(max_length=64, blank=True)  # It outlives the secrets.
     created_at = models.DateTimeField(auto_now_add=True)
     started = models.BooleanField(default=False)  # A test of a webhook must be sent only once.
     tool_json = models.TextField(blank=True)  # For a webhook: what to send, and what came back.
@@ -76,3 +83,7 @@ class Draft(Endpoint, Findings):
     @property
     def secret_name(self) -> str:
         return f"draft/{self.pk}"
+
+    @staticmethod
+    def digest_of(secrets: dict[str, str]) -> str:
+        return salted_hmac("draft", jsontext.canonical(secrets), algorithm="sha256").hexdigest()

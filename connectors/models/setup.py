@@ -32,7 +32,7 @@ def validate_connector_slug(slug: str) -> None:
 
 class ConnectorQuerySet(models.QuerySet["Connector"]):
     def with_health(self) -> "ConnectorQuerySet":
-        """All that `health` needs, in one query and without the long columns."""
+        """All that `connectors.health` needs, in one query and without the long columns."""
         rows = self.select_related("current", "discovery")
         return rows.defer("current__tools_json", "current__guide", "discovery__listing_json")
 
@@ -55,19 +55,6 @@ class Connector(models.Model):
 
     def __str__(self) -> str:
         return self.name
-
-    @property
-    def health(self) -> tuple[str, str]:
-        """A badge's tone and label."""
-        if not self.enabled:
-            return "plain", "Switched off"
-        if code := self.discovery.error_code:
-            return "bad", "Needs a credential" if code == "needs_credential" else code.replace(
-                "_", " "
-            ).capitalize()
-        if self.discovery.has_news:
-            return "warn", "Tools changed"
-        return ("good", "Ready") if self.tools_reviewed else ("warn", "Tools not reviewed")
 
     def propose(self, **changes: Any) -> "Version":
         """An unsaved version: the newest one, or the defaults, with these changes."""
@@ -123,6 +110,10 @@ class Endpoint(models.Model):
     @property
     def document_url(self) -> str:
         return "" if self.document.startswith(STORED) else self.document
+
+    @property
+    def needs_privacy(self) -> bool:
+        return self.signin != "none" and not self.allow_http
 
     @cached_property
     def address(self) -> str:

@@ -71,6 +71,7 @@ class FieldsMethod(Method):
         return [
             {
                 "name": f"{self.id}_{name}",
+                "key": name,
                 "field": field,
                 "value": options.get(name, ""),
                 "is_tick": isinstance(field, serializers.BooleanField),

@@ -12,6 +12,7 @@ from yarl import URL
 
 from connectors import failures, policy
 from connectors.egress import rules, urls
+from connectors.egress.guard import Guard
 from connectors.failures import Advice, Failure
 from connectors.lib import text
 from connectors.lib.config_cache import Snapshot
@@ -62,12 +63,11 @@ class Target:
             is_plain_http,
             policy.blocked_hosts(snapshot, endpoint),
         )
-        needs_privacy = method.id != "none" and not endpoint.allow_http
         return cls(
             login,
             endpoint.transport,
             endpoint.timeout,
-            needs_privacy,
+            endpoint.needs_privacy,
             endpoint.headers,
             endpoint.query,
             endpoint.address,
@@ -119,6 +119,15 @@ class Target:
     def connect_timeout(self) -> float:
         """Less than the whole limit, so that failing to connect is known to have sent nothing."""
         return min(10, self.timeout * 0.8)
+
+    async def check_address(self) -> None:
+        """Raises a `Failure` if the name is unknown or the rules refuse it. Nothing is dialled."""
+        guard = Guard(self.url, self.login.rules, needs_privacy=self.needs_privacy)
+        try:
+            async with asyncio.timeout(settings.STUDIO_TEST_SECONDS):
+                await guard.first_address()
+        except TimeoutError:
+            raise failures.unreachable(str(guard.url.host), "the name was not found") from None
 
     async def check_connected(self, connection_id: UUID | None) -> None:
         """Without an account, a test goes as far as it can: it finds the provider."""

@@ -7,6 +7,7 @@ of a change. Where AWS Secrets Manager is the store, it moves there after the co
 import json
 import logging
 import uuid
+from contextlib import suppress
 from functools import lru_cache, partial
 
 from cryptography.fernet import InvalidToken
@@ -53,6 +54,15 @@ def get(name: str) -> dict[str, str]:
 
 def has(name: str) -> bool:
     return Secret.objects.filter(name=name).exists()
+
+
+def keys_under(names: list[str]) -> dict[str, set[str] | None]:
+    """The keys that each name has values for. None where only Secrets Manager could say."""
+    found: dict[str, set[str] | None] = {name: set() for name in names}
+    for name, secret in Secret.objects.in_bulk(names).items():
+        with suppress(Failure):  # One that does not open has none.
+            found[name] = None if secret.aws_arn else set(json.loads(_text(secret))[1])
+    return found
 
 
 def delete_under(prefix: str) -> None:

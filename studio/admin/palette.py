@@ -2,18 +2,19 @@
 
 from typing import Any
 
-from connectors import kinds, tools
+from connectors import health, kinds, tools
 from connectors.models import Connector
 
 
 def items(chosen: dict[Any, list[str] | None]) -> list[dict[str, Any]]:
     found = []
-    for connector in Connector.objects.with_health():
+    for connector, state in health.of_all(Connector.objects.with_health()):
         enabled, only = connector.latest.enabled_tools, chosen.get(connector.pk)
         names = enabled if only is None else [name for name in enabled if name in only]
         found.append(
             {
                 "connector": connector,
+                "state": state,
                 "kind": kinds.of(connector),
                 "is_attached": connector.pk in chosen,
                 "count": len(names),

@@ -3,8 +3,8 @@
 from collections.abc import Container
 from typing import Any
 
-from connectors import failures
-from connectors.models import Discovery
+from connectors import failures, health
+from connectors.models import Connector
 from connectors.tools import Tool
 from studio.agents.toolset import Toolset
 from studio.calls.builtins import reader, search
@@ -26,10 +26,9 @@ def guides(toolset: Toolset) -> list[dict[str, Any]]:
 
 def unavailable(toolset: Toolset) -> list[dict[str, str]]:
     """The connectors that give the agent no tools at present, and why."""
-    empty = [pinned.connector for pinned in toolset.connectors if not pinned.tools]
-    codes = dict(
-        Discovery.objects.filter(connector__in=empty).values_list("connector", "error_code")
-    )
+    empty = [pinned.connector.pk for pinned in toolset.connectors if not pinned.tools]
+    states = health.of_all(Connector.objects.with_health().filter(pk__in=empty)) if empty else []
+    codes = {connector.pk: state.code for connector, state in states}
     found = []
     for pinned in toolset.connectors:
         connector = pinned.connector
@@ -50,7 +49,7 @@ def unavailable(toolset: Toolset) -> list[dict[str, str]]:
 
 def _why_no_tools(code: str) -> str:
     if code == "not_connected":
-        return failures.not_connected().message
+        return failures.nobody_connected().message
     if code == "needs_credential":
         return failures.needs_credential("").message
     return "Its tools are not known yet. Studio keeps asking the server."

@@ -137,7 +137,8 @@ def import_(source: str, slug: str | None, url: str | None, yes: bool) -> None:
     unknown = [
         connector.latest
         for connector in done.connectors
-        if connector.enabled and not (connector.latest.tools or connector.discovery.error_code)
+        if connector.enabled
+        and not (connector.latest.tools or actions.needs_credential(connector.latest))
     ]
     findings = discovery.look_now(
         [(version, actions.stored_secrets(version)) for version in unknown]

@@ -11,6 +11,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from approvals.models import Approval
+from connectors import health
 from connectors.models import Connector
 from studio.api import handler
 from studio.calls import endings
@@ -72,9 +73,8 @@ class Totals(Collector):
         )
 
     def _connectors(self) -> GaugeMetricFamily:
-        about = "1 unless the connector's last check or call failed."
+        about = "1 unless the connector's set-up is at fault, or its last check or call failed."
         gauge = GaugeMetricFamily("studio_connector_up", about, labels=["connector", "slug"])
-        rows = Connector.objects.filter(enabled=True)
-        for name, slug, code in rows.values_list("name", "slug", "discovery__error_code"):
-            gauge.add_metric([name, slug], not code)
+        for row, state in health.of_all(Connector.objects.with_health().filter(enabled=True)):
+            gauge.add_metric([row.name, row.slug], not state.code)
         return gauge

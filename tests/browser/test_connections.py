@@ -128,14 +128,15 @@ def test_client_credentials_from_the_page_with_the_same_provider(visit, look, st
 
 
 def test_a_person_adds_their_own_key(visit, look, host):
-    it = Case("personal_headers", host, description="Our customers.")
+    it = Case("personal_headers", host, name=unique("Notes"), description="Our customers.")
     it.people["my-own-key"] = "me"
     page = visit("/connections/", it.person)
-    card = page.locator(f".panel:has(form[hx-post*='{it.world.connector.current_id}'])")
-    card.locator("[name=value]").fill("my-own-key")
-    look(page, "connections")
-    card.get_by_role("button", name="Save my key").click()
-    expect(page.get_by_text("Your key for CRM is saved.")).to_be_visible()
+    card = page.locator(".panel", has_text=it.world.connector.name)
+    for key, says in (("a typo", "The server rejected your key."), ("my-own-key", "Connected")):
+        card.locator("[name=value]").fill(key)
+        card.get_by_role("button", name="Save my key").click()
+        expect(card).to_contain_text(says)
+        look(page, f"connections-{key}")
     eventually(it.api.tools)
     assert (outcome(it.call()), it.server.seen) == (("succeeded", None), ["me"])
     assert "my-own-key" not in page.content()

@@ -49,7 +49,7 @@ def test_refresh_keeps_choices_and_agents_get_nothing_until_it_is_saved(visit, l
 def test_the_ticks_reach_the_guide_and_outlive_an_edit_of_the_url(studio, visit, staff, server):
     server.tools += [tool(f"extra{n}") for n in range(63)]
     page, slug = visit("/admin/connectors/connector/add/", staff), unique("crm")
-    page.get_by_label("Name", exact=True).fill(slug)
+    page.get_by_label("Name", exact=True).fill("A first thought")
     page.get_by_label("Description").fill("Customers.")
     page.get_by_label("Guide", exact=True).fill("Search first.")
     page.get_by_label("URL", exact=True).fill(server.url)
@@ -60,10 +60,11 @@ def test_the_ticks_reach_the_guide_and_outlive_an_edit_of_the_url(studio, visit,
     page.get_by_role("button", name="Discover tools and enrich guide").click()
     page.get_by_role("button", name="Accept").click()
     page.get_by_label("URL", exact=True).fill(server.url + "/")
+    page.get_by_label("Name", exact=True).fill(slug)
     page.get_by_role("button", name="Create connector").click()
     expect(page.get_by_text("Now add it to an agent")).to_be_visible()
     saved = Connector.objects.get(slug=slug).latest
-    assert ("__write" in saved.guide, "__extra62" in saved.guide) == (False, True)
+    assert ("__write" in saved.guide, f"{slug}__extra62" in saved.guide) == (False, True)
     assert [(t.enabled, t.ask) for t in saved.tools[:2]] == [(True, True), (False, True)]
     assert saved.tools[-1].enabled
 

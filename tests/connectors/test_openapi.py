@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from connectors import health
 from connectors.importing import files, replacing
 from connectors.models import Connector
 from tests.support.receiver import Receiver
@@ -236,7 +237,7 @@ def test_importing_takes_the_name_address_and_sign_in_and_a_second_import_update
         "https://shop.test/v1",
         "X-Key",
     )
-    assert Connector.objects.get(slug=slug).health == ("bad", "Needs a credential")
+    assert health.of(Connector.objects.get(slug=slug)).label == "Needs a credential"
     assert apply(connectors=[{"slug": slug, "enabled": False}]).changes == [
         f"connector {slug}: updated"
     ]

@@ -208,12 +208,12 @@ def test_the_receiver_in_the_manual_accepts_our_requests_and_no_others(receiver,
 
 
 @pytest.mark.once
-def test_a_webhook_survives_export_and_apply(tmp_path):
+def test_a_webhook_survives_export_and_apply(tmp_path, receiver):
     file = """
     organisation: {signing_secret: "${WEBHOOK_SECRET}"}
     connectors:
-      - {slug: t, kind: webhook, url: "https://desk.test/", wait: false, parameters: [{name: n}]}
-    """
+      - {slug: t, kind: webhook, url: "URL", wait: false, parameters: [{name: n}]}
+    """.replace("URL", receiver.url)
     home = apart(tmp_path, WEBHOOK_SECRET="the signing secret")
     assert command("apply", "-", stdin=file, **home).returncode == 0
     exported = command("export", **home).stdout

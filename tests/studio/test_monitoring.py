@@ -8,7 +8,7 @@ from django.utils import timezone
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
-from connectors import tasks
+from connectors import health, tasks
 from connectors.models import Discovery
 from tests.support.mcp import Mcp
 from tests.support.ports import eventually, free_port
@@ -100,12 +100,12 @@ def test_scheduled_checks_find_failures_and_changed_tools(world, host, staff, se
     webhook, browser = WebhookWorld(host.add(Receiver)), browser_of(staff)
     world.server.tools.append(tool("later"))
     check_is_due(world, webhook)
-    assert world.connector.health == ("warn", "Tools changed")
+    assert health.of(world.connector).label == "Tools changed"
     assert world.name("later") not in world.api.tools()
 
     world.server.on["*"] = lambda *_: web.Response(status=401)
     check_is_due(world)
-    assert world.connector.health == ("bad", "Credentials rejected")
+    assert health.of(world.connector).label == "Credentials rejected"
     assert "later" in browser.get(world.page).text
 
     del world.server.on["*"]

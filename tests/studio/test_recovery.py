@@ -11,6 +11,7 @@ from aiohttp import web
 from django.utils import timezone
 
 from approvals.models import Approval
+from connectors import health
 from connectors.lib import loop
 from studio.agents import callers
 from studio.calls import admission, executor, gate
@@ -143,7 +144,7 @@ def test_a_proxy_with_no_server_behind_it_is_left_to_rest(world):
     world.server.on["*"] = lambda *_: web.Response(status=503)
     codes = [world.call("read").json()["error"]["code"] for _ in range(11)]
     assert codes == ["server_error"] * 10 + ["connector_resting"]
-    assert world.connector.health == ("bad", "Server error")
+    assert health.of(world.connector).label == "Server error"
 
 
 def test_a_dead_server_is_left_to_rest_and_an_allowed_call_waits_for_it(world):

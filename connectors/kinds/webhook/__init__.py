@@ -38,12 +38,13 @@ class Webhook(Kind):
     def prepare_listing(
         self, snapshot: Snapshot, endpoint: Endpoint, secrets: Secrets, connection_id: UUID | None
     ) -> Lister:
-        self.target(snapshot, endpoint, secrets)  # All that can be checked without calling it.
+        target = self.target(snapshot, endpoint, secrets)
 
-        async def nothing() -> Listing:
+        async def look_up_address() -> Listing:  # All that can be checked without calling it.
+            await target.check_address()
             return None, []
 
-        return nothing
+        return look_up_address
 
     def public_name(self, slug: str, tool: Tool) -> str:
         return slug

@@ -1,12 +1,12 @@
 """Building and signing the request for a webhook call."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from urllib.parse import quote, urlencode
 
 import httpx
 
-from connectors.failures import Failure
+from connectors.failures import Advice, Failure
 from connectors.kinds.invocation import Invocation
 from connectors.lib import jsontext
 from connectors.targets.target import Target
@@ -22,6 +22,20 @@ class WebhookTarget(Target):
     @property
     def secrets(self) -> list[str]:
         return [*super().secrets, self.signing_secret]
+
+    @property
+    def advice(self) -> Advice:
+        """Every request is signed, so the receiver may be objecting to that."""
+        advice = super().advice
+        signature = (
+            "If it verifies signatures, check that it has the signing secret under People, "
+            "Organisation."
+        )
+        rejected = advice.rejected
+        if self.login.method.id == "none":
+            rejected = "If it expects a key, choose a method under Sign-in on the connector's page."
+        refused = f"{signature} {advice.refused}"
+        return replace(advice, rejected=f"{signature} {rejected}", refused=refused)
 
 
 def build(target: Target, invocation: Invocation) -> httpx.Request:

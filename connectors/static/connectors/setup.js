@@ -60,10 +60,14 @@ form.addEventListener("input", ({ target }) => {
   update();
 });
 form.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && event.target.id === "find-tool") event.preventDefault(); // It would save.
+  if (event.key !== "Enter" || !event.target.matches("#find-tool, [name=parameter_sample]")) return;
+  event.preventDefault(); // It would save.
+  // Not pressed, because it sends a real request.
+  if (event.target.name) document.getElementById("send-test").focus();
 });
-form.addEventListener("htmx:afterRequest", () => {
+form.addEventListener("htmx:afterRequest", ({ detail }) => {
   update();
+  if (detail.elt === form) form.querySelector("[name=save_over]")?.scrollIntoView({ block: "center" });
   form.querySelector("details:has(.problem:not(:empty))")?.setAttribute("open", "");
   form.querySelector(".field:has(.problem:not(:empty))")?.scrollIntoView({ block: "center" });
 });

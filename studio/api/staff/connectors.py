@@ -8,7 +8,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from connectors import actions, discovery, kinds, restoring, tools
+from connectors import actions, discovery, health, kinds, restoring, tools
 from connectors.importing import entries
 from connectors.importing.entries import ConfigEntry, ConnectorEntry
 from connectors.lib.people import person_of
@@ -30,14 +30,15 @@ class ConnectorEntries(Entries):
     )
     entry = ConnectorEntry
 
+    states: dict[Connector, health.State] = {}  # Of a page of them, found in one go.
+
     def describe(self, row: Connector) -> ConfigEntry:
-        found = row.discovery
-        error = {"code": found.error_code, "message": found.error_detail}
+        found, state = row.discovery, self.states.get(row) or health.of(row)
         status = {
             "version": row.latest.number,
-            "state": row.health[1],
+            "state": state.label,
             "checked_at": found.checked_at and found.checked_at.isoformat(),
-            "error": error if found.error_code else None,
+            "error": {"code": state.code, "message": state.detail} if state.code else None,
             "skipped": found.skipped,
             "changed_tools": sorted(found.changed),
         }
@@ -54,7 +55,10 @@ class ConnectorEntries(Entries):
 
 @documented("connectors", ConnectorEntry, get="list", post="create")
 class Connectors(ConnectorEntries, Collection):
-    pass
+    def paginate_queryset(self, queryset: Any) -> Any:
+        page = super().paginate_queryset(queryset)
+        self.states = dict(health.of_all(page or []))
+        return page
 
 
 @documented("connector", ConnectorEntry, get="get", patch="change", delete="delete")

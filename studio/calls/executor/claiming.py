@@ -126,7 +126,8 @@ def _prepare(snapshot: Snapshot, call: Call) -> Job | None:
     )
     send = partial(_send, snapshot, version, invocation)
     lane = lanes.lane(call.agent_id, version.connector_id, version.url)
-    return Job(call, version.timeout, send, progress, lane, (owner, version))
+    signed_with = agent_tool.pinned, invocation.connection_id
+    return Job(call, version.timeout, send, progress, lane, (owner, version), *signed_with)
 
 
 def _ask(call: Call, approval: Approval) -> None:

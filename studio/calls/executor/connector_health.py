@@ -1,37 +1,32 @@
-"""Keeping a connector's state in step with how its calls go."""
+"""Keeping the state of connectors, and of people's connections, in step with how calls go."""
 
+import time
+from collections.abc import Hashable
 from typing import Any
-from uuid import UUID
 
-from django.db.models import F
-from django.utils import timezone
+from connectors import actions, kinds
+from connectors.connections import standing
+from studio.calls.executor.jobs import Job
 
-from connectors.models import Discovery
-
-# Failures of the connector, as opposed to those of one call or one person.
-FAILING = {
-    *("address_refused", "certificate_untrusted", "client_rejected", "credentials_rejected"),
-    *("needs_credential", "no_token", "not_mcp", "redirect", "role_not_assumed", "unreachable"),
-    "server_error",
-}
-RECHECK_SECONDS = 30  # Another process may have noted otherwise since.
-_noted: dict[UUID, tuple[str, float]] = {}
+RECHECK_SECONDS = 30  # Another process may have noted a failure since.
+_fine_until: dict[Hashable, float] = {}
 
 
-def note(endings: dict[UUID, dict[str, Any]]) -> None:
-    """`endings` has the last call's columns for each version. It writes only on a change."""
-    now = timezone.now()
-    for version_id, columns in sorted(endings.items()):
-        code = columns["error_code"]
-        if code and code not in FAILING:
+def note(endings: list[tuple[Job, dict[str, Any]]]) -> None:
+    """Each job comes with its call's last columns. Successes cost a query only now and then."""
+    latest = {
+        (job.pinned.version.pk, job.pinned.speaks_for, job.connection_id): (job.pinned, columns)
+        for job, columns in endings
+        if job.pinned
+    }
+    for route, (pinned, columns) in latest.items():
+        code, connection_id = columns["error_code"], route[-1]
+        if not code and time.monotonic() < _fine_until.get(route, 0):
             continue
-        last_code, until = _noted.get(version_id, (None, 0))
-        if code == last_code and now.timestamp() < until:
-            continue
-        _noted[version_id] = (code, now.timestamp() + RECHECK_SECONDS)
-        detail = columns["error_detail"] or columns["error_message"]
-        # An agent may use an older version. Its calls count while the address is the same.
-        differing = Discovery.objects.filter(
-            connector__versions=version_id, connector__versions__url=F("connector__current__url")
-        ).exclude(error_code=code)
-        differing.update(error_code=code, error_detail=detail, checked_at=now)
+        if connection_id:
+            can_be_checked = kinds.of(pinned.connector).lists_signed_in
+            standing.note_call(connection_id, code, can_be_checked=can_be_checked)
+        if pinned.speaks_for:
+            detail = columns["error_detail"] or columns["error_message"]
+            actions.note_call(pinned.endpoint, pinned.speaks_for, code, detail)
+        _fine_until[route] = 0 if code else time.monotonic() + RECHECK_SECONDS

@@ -3,7 +3,9 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from uuid import UUID
 
+from connectors.catalog import Pinned
 from connectors.kinds.invocation import Outcome, SessionOwner
 from connectors.models import Version
 from studio.calls.executor import lanes
@@ -22,6 +24,8 @@ class Job:
     progress: Relay | None = None
     lane: lanes.Lane = field(default_factory=lanes.Lane)
     destination: tuple[SessionOwner, Version] | None = None  # None for a built-in tool.
+    pinned: Pinned | None = None  # As it bound when the call was claimed.
+    connection_id: UUID | None = None
 
 
 def lost_at(now: datetime, timeout: float) -> datetime:

@@ -22,7 +22,6 @@ from studio.calls.executor import connector_health
 from studio.calls.executor.jobs import Job, lost_at
 from studio.calls.models import Call, Status
 from studio.calls.results import files
-from studio.calls.transitions import Ending
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +45,7 @@ async def _perform(job: Job) -> None:
         job.lane.in_flight -= 1
     if job.progress:
         await job.progress.flush()
-    if not await ride_out_outage(lambda: _store_together((call, columns))):
+    if not await ride_out_outage(lambda: _store_together((job, columns))):
         logger.error("The outcome of call %s could not be stored", call.pk)
 
 
@@ -95,13 +94,11 @@ def _ending(call: Call, failure: Failure | None) -> dict[str, Any]:
     return call.ending(Status.FAILED, failure.code, message, detail)
 
 
-def _store(ends: list[Ending]) -> list[None]:
+def _store(ends: list[tuple[Job, dict[str, Any]]]) -> list[None]:
+    # First, so that whoever hears of a call's end finds the states in step with it.
+    connector_health.note(ends)
     with write_transaction():
-        transitions.end(ends)
-        # A person's own account failing says nothing about the connector.
-        connector_health.note(
-            {c.version_id: end for c, end in ends if c.version_id and not c.uses_own_account}
-        )
+        transitions.end([(job.call, columns) for job, columns in ends])
     return [None] * len(ends)
 
 

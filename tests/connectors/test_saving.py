@@ -1,0 +1,51 @@
+"""What the set-up page saves, and what it says of that."""
+
+import pytest
+
+from connectors.models import Connector
+from tests.support.receiver import Receiver
+from tests.support.setup_page import SetupPage
+from tests.support.world import World
+
+
+@pytest.mark.parametrize("name", ["1Password", "顧客管理", "Studio", "a__b -- " + "c" * 60])
+def test_any_name_gives_a_free_slug(host, staff, name):
+    for _ in range(2):
+        page = SetupPage(staff, "/admin/connectors/connector/add/?kind=webhook")
+        assert "Created" in page.save(name=name, description="Ours.", url=host.add(Receiver).url)
+    for connector in Connector.objects.filter(name=name):
+        connector.clean_fields()
+
+
+def test_studios_own_version_does_not_stop_a_save(studio, server, staff):
+    listed, server.tools = server.tools, []
+    world = World(server)
+    page, server.tools = SetupPage(staff, world.page), listed
+    world.refresh()
+    assert "Saved v3" in page.save(guide="Typed meanwhile.")
+    saved = world.connector.latest
+    assert (saved.guide, saved.enabled_tools) == ("Typed meanwhile.", ["read", "write"])
+
+
+def test_another_persons_version_is_shown_and_saved_over_only_knowingly(world, staff):
+    page = SetupPage(staff, world.page)
+    world.change(tools={"write": {"enabled": False}})
+    assert "write: switches changed" in page.save(guide="Mine.")
+    world.change(timeout=7)
+    assert "Time limit: changed" in page.save(save_over="2")
+    assert world.connector.latest.number == 3
+    assert "Saved v4" in page.save(save_over="3")
+
+
+def test_an_old_tab_does_not_put_a_name_back(world, staff):
+    page = SetupPage(staff, world.page)
+    world.change(name="Renamed")
+    assert "Saved the name and description" in page.save(description="Mine.")
+    assert (world.connector.name, world.connector.description) == ("Renamed", "Mine.")
+
+
+def test_a_second_save_says_that_it_is_saved(world, staff):
+    page = SetupPage(staff, world.page)
+    assert "Saved v2" in page.save(guide="Mine.")
+    for again in (page, SetupPage(staff, world.page)):
+        assert "Everything on this page is saved, as v2." in again.save()
