@@ -154,8 +154,9 @@ def _assume(login: Login) -> Credential:
         raise Failure(
             "role_not_assumed",
             "Studio could not assume the connector's AWS role; staff need to check it.",
-            f"Studio could not assume {role} ({aws.cause(error)}). Check its trust policy, and "
-            f"that it has the External ID {external_id(login.connector_id)}. See Role setup.",
+            f"Studio could not assume {role} ({aws.cause(error)}). Check that its trust policy "
+            f"has the External ID {external_id(login.connector_id)}, and that Studio's own role "
+            "may assume it. See Role setup.",
         ) from None
     values = {
         "id": keys["AccessKeyId"],

@@ -39,6 +39,7 @@ def values(options: Options, url: str, connector_id: UUID) -> dict[str, str]:
         **where,
         "Trust policy": _policy(Principal=studio, Action="sts:AssumeRole", Condition=condition),
         "Example permission policy": _policy(**access),
+        "Policy for Studio's role": _policy(Action="sts:AssumeRole", Resource=options["role_arn"]),
     }
 
 
