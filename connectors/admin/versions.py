@@ -47,7 +47,7 @@ class Versions(ConnectorView):
 
     def _who_lacks_it(self) -> str:
         names = sorted(str(agent) for agents in self._users().values() for agent in agents)
-        return f" Deploy {', '.join(names)} again to get all of it." if names else ""
+        return f" To use that version, deploy {', '.join(names)} again." if names else ""
 
     def _users(self) -> dict[UUID, list[Any]]:
         assert self.connector

@@ -96,6 +96,7 @@ def test_a_document_at_a_url_is_saved_as_it_was_shown(shop, staff, host):
     site.answer = lambda _: web.json_response(served)
     browser = browser_of(staff)
     question = browser.post(IMPORT, {"address": site.url, "slug": shop.slug}).text
+    assert len(tools_of(shop)) == 3
     served = api_with("invoices")
     agree(browser, question)
     assert (shop.connector.latest.document, tools_of(shop)) == (site.url, {"pets", "orders"})
@@ -109,7 +110,7 @@ def test_restoring_brings_back_the_tools_of_the_old_document(shop, staff, redepl
     if redeployed:
         shop.deploy()
     page = browser.post(shop.page.replace("change", "versions"), {"restore": 1}, follow=True)
-    assert "Restored v1 as v4. Deploy Help desk again" in page.text
+    assert "Restored v1 as v4. To use that version, deploy Help desk again" in page.text
     if redeployed:
         assert tools_of(shop) == set()
         shop.deploy()
