@@ -23,14 +23,15 @@ def read(content: bytes) -> Any:
         source = content.decode(json.detect_encoding(content))
         if not source.strip():
             raise ValidationError("The file is empty.")
-        is_json = source.lstrip().startswith(("{", "[", "/"))
-        data = _json(source) if is_json else _yaml(source)
+        if not source.lstrip().startswith(("{", "[", "/")):
+            return _yaml(source)
+        data = _json(source)
     except UnicodeError as error:
         line = content[: getattr(error, "start", 0)].count(b"\n") + 1
         raise ValidationError(f"Line {line} is not UTF-8. Save the file as UTF-8.") from None
     except RecursionError:
         raise ValidationError("The file is nested too deeply.") from None
-    _check_size(data, len(source))
+    _check_json(data)
     return data
 
 
@@ -60,38 +61,28 @@ def _json(source: str) -> Any:
 
 
 def _yaml(source: str) -> Any:
+    values, characters = len(source) + 100_000, 20 * len(source) + 100_000
+    reader = yamltext.Reader(most_values=values, most_text=characters, most_depth=MAX_DEPTH)
     try:
-        return yamltext.Reader(most_values=len(source) + 100_000, most_depth=MAX_DEPTH).read(source)
+        return reader.read(source)
     except yamltext.Unreadable as error:
         raise ValidationError(f"Line {error.line} is not valid YAML: {error.problem}") from None
     except yamltext.TooLarge as error:
         raise ValidationError(TOO_DEEP if error.is_too_deep else ALIASES) from None
 
 
-def _check_size(data: Any, length: int) -> None:
-    """An alias of a long text costs nothing until the data is written out."""
-    level, room = [data], 20 * length + 100_000
+def _check_json(data: Any) -> None:
+    """For what the JSON readers let through. The YAML reader checks as it goes."""
+    level = [data]
     for _ in range(MAX_DEPTH):
         deeper: list[Any] = []
         for item in level:
-            if isinstance(item, dict):
-                deeper += item.values()
-                room -= sum(map(len, item)) + len(item)
-            elif isinstance(item, list):
-                deeper += item
-                room -= len(item)
-            elif isinstance(item, str):
-                room -= len(item)
-            elif not (
-                item is None
-                or isinstance(item, int)
-                or (isinstance(item, float) and math.isfinite(item))
-            ):
+            if isinstance(item, dict | list):
+                deeper += item.values() if isinstance(item, dict) else item
+            elif isinstance(item, float) and not math.isfinite(item):
                 raise ValidationError(
                     "The file has a value that JSON lacks, such as NaN or Infinity."
                 )
-            if room < 0:
-                raise ValidationError(ALIASES)
         if not (level := deeper):
             return
     raise ValidationError(TOO_DEEP)

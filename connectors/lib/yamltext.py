@@ -1,5 +1,6 @@
 """Reading YAML into plain data, with JSON's types and the line of each problem."""
 
+import math
 import re
 from contextlib import suppress
 from typing import Any
@@ -55,8 +56,8 @@ class TooLarge(Exception):
 class Reader:
     """A subclass can change what values mean, and collect problems instead of stopping."""
 
-    def __init__(self, *, most_values: int, most_depth: int) -> None:
-        self._values_left, self._most_depth = most_values, most_depth
+    def __init__(self, *, most_values: int, most_depth: int, most_text: float = math.inf) -> None:
+        self._values_left, self._text_left, self._most_depth = most_values, most_text, most_depth
         self._constructor = yaml.constructor.SafeConstructor()
 
     def read(self, source: str) -> Any:
@@ -76,7 +77,10 @@ class Reader:
     def scalar(self, node: yaml.ScalarNode, place: Place) -> Any:
         if node.tag.removeprefix(STANDARD) in ("str", "int", "float", "bool", "null"):
             with suppress(ValueError, LookupError):
-                return self._constructor.construct_object(node)
+                value = self._constructor.construct_object(node)
+                if isinstance(value, float) and not math.isfinite(value):
+                    self.problem(node, place, "It has a number that JSON lacks, such as NaN.")
+                return value
         self.problem(node, place, "A value does not fit the YAML tag in front of it.")
         return None
 
@@ -95,8 +99,11 @@ class Reader:
     def _value(self, node: yaml.Node, place: Place) -> Any:
         self.found(node, place)
         self._values_left -= 1
-        if self._values_left < 0 or len(place) > self._most_depth:
-            raise TooLarge(is_too_deep=self._values_left >= 0)
+        # An alias of a long text costs nothing here, but does when the data is written out.
+        self._text_left -= sum(len(t) for t in (node.value, *place[-1:]) if isinstance(t, str))
+        is_too_large = self._values_left < 0 or self._text_left < 0
+        if is_too_large or len(place) > self._most_depth:
+            raise TooLarge(is_too_deep=not is_too_large)
         if not node.tag.startswith(STANDARD):
             self.problem(node, place, "A value that starts with ! needs quotes.")
         if isinstance(node, yaml.SequenceNode):
