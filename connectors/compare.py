@@ -25,31 +25,32 @@ class Change:
     after: str = ""
 
 
-def versions(old: Version, new: Version) -> list[Change]:
-    return _changed_settings(old, new) + tools(old.tools, new.tools)
+def versions(old: Version, new: Version, *, with_secrets: bool) -> list[Change]:
+    return _changed_settings(old, new, with_secrets) + tools(old.tools, new.tools)
 
 
-def _changed_settings(old: Version, new: Version) -> list[Change]:
+def _changed_settings(old: Version, new: Version, with_secrets: bool) -> list[Change]:
     before, after = _settings(old), _settings(new)
     changed = [name for name in after if before[name] != after[name]]
+    if not with_secrets:
+        before, after = _settings(without_secrets(old)), _settings(without_secrets(new))
     return [Change(name, "changed", before[name], after[name]) for name in changed]
 
 
 def for_log(old: Version | None, new: Version) -> list[str]:
-    """A short line for each change, with the old and the new value but no possible secret."""
+    """A short line for each change, with the old and the new value."""
     if old is None:
-        return [f"URL: {_without_secrets(new).url}", f"Tools on: {', '.join(new.enabled_tools)}"]
-    before, after = (_settings(_without_secrets(version)) for version in (old, new))
-    changed = (change.subject for change in _changed_settings(old, new))
-    lines = [f"{name}: {_from_to(before[name], after[name])}" for name in changed]
+        return [f"URL: {without_secrets(new).url}", f"Tools on: {', '.join(new.enabled_tools)}"]
+    settings = _changed_settings(old, new, with_secrets=False)
+    lines = [f"{change.subject}: {_from_to(change.before, change.after)}" for change in settings]
     for change in tools(old.tools, new.tools):
         values = _from_to(change.before, change.after) if change.before else change.after
         lines.append(f"{change.subject}: {change.summary}{': ' if values else ''}{values}")
     return lines
 
 
-def _without_secrets(version: Version) -> Version:
-    """The log outlives a connector and is exported. A webhook's URL can be its only key."""
+def without_secrets(version: Version) -> Version:
+    """For the log, and for people who may only look. A webhook's URL can be its only key."""
     url = version.url
     for part in urls.random_parts(url) if version.signin == "none" else ():
         url = url.replace(part, HIDDEN)

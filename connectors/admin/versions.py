@@ -29,7 +29,7 @@ class Versions(ConnectorView):
             versions=[(version, users.get(version.pk, [])) for version in versions],
             old=old,
             new=new,
-            changes=compare.versions(old, new),
+            changes=compare.versions(old, new, with_secrets=self.may_change),
         )
 
     def post(self, request: HttpRequest) -> HttpResponse:

@@ -3,12 +3,13 @@
 import json
 
 import pytest
+from django.contrib.auth.models import Permission
 
 from connectors.audit import log
 from connectors.models import LibraryEntry
 from tests.support.receiver import Receiver, WebhookWorld
 from tests.support.signin import browser_of
-from tests.support.world import World, as_person, unique
+from tests.support.world import World, as_person, new_person, unique
 
 
 @pytest.fixture
@@ -86,7 +87,7 @@ def test_the_log_has_the_old_and_the_new_value(world):
     assert edit.startswith("Guide: …") and "Be kind. → …" in edit and len(edit) < 200
 
 
-def test_the_log_has_nothing_that_may_be_a_secret(studio, server):
+def test_the_log_and_an_auditor_get_nothing_that_may_be_a_secret(studio, server, staff):
     first, second = (
         f"{server.url}/{key}" for key in ("T0a9Zk3pQ9vX2mL7aRt8", "B7x2Qw9Lp4Zk1Vn8Hs3d")
     )
@@ -96,4 +97,8 @@ def test_the_log_has_nothing_that_may_be_a_secret(studio, server):
     lines = logged(world)
     hidden = first.replace("T0a9Zk3pQ9vX2mL7aRt8", "[secret]")
     assert {f"URL: {hidden} → {hidden}", "Headers: (none) → X-Session: [secret]"} <= set(lines)
-    assert not any(secret in str(lines) for secret in ("canary", "T0a9Zk", "B7x2Qw"))
+    auditor, page = new_person(is_staff=True), world.page.replace("change", "versions")
+    auditor.user_permissions.add(Permission.objects.get(codename="view_connector"))
+    compared = browser_of(auditor).get(page).text
+    assert hidden in compared and second in browser_of(staff).get(page).text
+    assert not any(secret in f"{lines}{compared}" for secret in ("canary", "T0a9Zk", "B7x2Qw"))
