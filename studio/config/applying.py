@@ -17,6 +17,7 @@ from connectors.models import Connector
 from connectors.webhooks import signing
 from studio.accounts.actions import make_staff
 from studio.accounts.models import Person
+from studio.agents import plans
 from studio.agents.models import Agent
 from studio.config import agent_entries, connector_entries, rule_entries
 from studio.config.document import Document
@@ -76,10 +77,7 @@ def apply(document: Document, *, dry_run: bool = False, folder: Path = Path()) -
             with at("organisation"):
                 if rule_entries.apply(None, rules, "organisation", report):
                     report.changes.append("organisation: rules updated")
-        paused = Agent.objects.filter(deployment__paused=True).values_list("slug", flat=True)
-        report.warnings += [
-            f"agent {slug}: paused, until it is deployed within its plan" for slug in paused
-        ]
+        report.warnings += plans.warnings(Agent.objects.all())
         transaction.set_rollback(dry_run)
     return report
 
