@@ -7,6 +7,7 @@ from aiohttp import web
 from playwright.sync_api import expect
 
 from tests.browser.own_studio import accept_invitation, as_administrator, own_studio
+from tests.browser.test_aws_iam import expect_test_to_say
 from tests.browser.test_connections import fill_in_a_connector
 from tests.browser.test_studio import accept_the_guide
 from tests.conftest import OUTSIDE
@@ -66,7 +67,7 @@ def sign_in(page, name):
 
 
 def connect_for_the_test(page):
-    page.get_by_role("button", name="Test connection").click()
+    expect_test_to_say(page, f"People sign in at {AUTHORITY}/{TENANT}/v2.0")
     with page.expect_popup() as opened:
         page.get_by_role("link", name="Connect your account").click()
     opened.value.get_by_role("button", name="Connect").click()
@@ -90,8 +91,7 @@ def test_staff_set_it_up_and_each_person_calls_with_their_own_token(visit, look,
     fields.get_by_label("Client secret").fill(SECRET)
     tab = connect_for_the_test(page)  # The provider remembers the person and their consent.
     expect(tab.get_by_text("Your account is connected")).to_be_visible()
-    page.get_by_role("button", name="Test connection").click()
-    expect(page.get_by_text("Found 2 tools")).to_be_visible()
+    expect_test_to_say(page, "Found 2 tools")
     accept_the_guide(page)
     page.get_by_role("button", name="Create connector (v1)").click()
     expect(page.get_by_text(f"Created {slug}")).to_be_visible()
