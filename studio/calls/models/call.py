@@ -1,110 +1,17 @@
-from dataclasses import dataclass
-from datetime import timedelta
+"""A call, and the states that it can be in."""
+
 from typing import Any
-from uuid import UUID
 
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from approvals.models import Approval, Delivery, new_id
+from approvals.models import Approval, new_id
 from connectors.models import Version
 from studio.accounts.models import Person
 from studio.agents.models import Agent, Key
 from studio.calls.messaging.holds import Hold, State
-
-AUTOMATIC_RUN_IDLE = timedelta(minutes=30)
-
-
-def _reach(key: Key) -> models.Q:
-    """A key sees what was done for its own person, or for nobody if it has none."""
-    own_agent = models.Q(agent=key.agent_id)
-    return own_agent if key.may_name_person else own_agent & models.Q(person=key.person_id)
-
-
-def _view(person: Person) -> models.Q:
-    """People see what was done for them. Staff who may view calls see it all."""
-    return (
-        models.Q()
-        if person.is_staff and person.has_perm("calls.view_call")
-        else models.Q(person=person)
-    )
-
-
-class RunQuerySet(models.QuerySet["Run"]):
-    def open_to(self, person: Person) -> "RunQuerySet":
-        return self.filter(_view(person))
-
-    def reached_by(self, key: Key) -> "RunQuerySet":
-        return self.filter(_reach(key), is_chat=key.for_playground)
-
-
-class Run(models.Model):
-    """The calls of one conversation or job, up to a limit."""
-
-    id = models.UUIDField(primary_key=True, default=new_id, editable=False)
-    agent = models.ForeignKey(Agent, models.CASCADE, related_name="runs")  # Its calls protect it.
-    person = models.ForeignKey(Person, models.PROTECT, null=True, related_name="runs")
-    label = models.CharField(max_length=200, blank=True)
-    automatic = models.BooleanField(default=False)
-    conversation_id = models.UUIDField(null=True)  # Of an automatic run. Any other is its own.
-    is_chat = models.BooleanField(default=False)  # In the playground.
-    call_count = models.PositiveIntegerField("calls", default=0)
-    created_at = models.DateTimeField("started", default=timezone.now)
-    last_call_at = models.DateTimeField("last call", default=timezone.now)
-
-    objects = RunQuerySet.as_manager()
-
-    class Meta:
-        default_permissions = ("view",)
-
-    def __str__(self) -> str:
-        return self.label or f"Run {str(self.pk)[-8:]}"
-
-    def get_absolute_url(self) -> str:
-        return reverse("run", args=[self.pk])
-
-
-@dataclass(frozen=True)
-class ClientSession:
-    """An MCP client's session with Studio."""
-
-    id: str
-    client_name: str
-    opened: UUID | None = None  # Ordered by time together with calls' ids.
-
-
-class Conversation(models.Model):
-    """The calls of an MCP client's session, or else of a key, that name no run.
-
-    They go into one automatic run after another. Admission locks this row.
-    """
-
-    id = models.UUIDField(primary_key=True)  # See `conversations.id_for`.
-    key = models.ForeignKey(Key, models.CASCADE, related_name="+", db_index=False)
-    client_name = models.CharField(max_length=100, blank=True)  # Empty for a key's own.
-    automatic_run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="going_on_in")
-    closed_at = models.DateTimeField(null=True)
-
-    class Meta:
-        default_permissions = ()
-
-    def __str__(self) -> str:
-        return self.client_name or f"Conversation of key {self.key_id}"
-
-
-class Meter(models.Model):
-    """A key's use in the current minute. Admission locks this row."""
-
-    key = models.OneToOneField(Key, models.CASCADE, primary_key=True)
-    minute_began = models.DateTimeField(default=timezone.now)
-    calls_this_minute = models.PositiveIntegerField(default=0)
-
-    class Meta:
-        default_permissions = ()
-
-    def __str__(self) -> str:
-        return f"{self.calls_this_minute} calls since {self.minute_began}"
+from studio.calls.models.run import ClientSession, Run, reach_of, view_of
 
 
 class Status(models.TextChoices):
@@ -130,10 +37,10 @@ class CallQuerySet(models.QuerySet["Call"]):
         return self.exclude(file="").defer("arguments_json", "result_json")
 
     def open_to(self, person: Person) -> "CallQuerySet":
-        return self.filter(_view(person))
+        return self.filter(view_of(person))
 
     def reached_by(self, key: Key) -> "CallQuerySet":
-        return self.filter(_reach(key), run__is_chat=key.for_playground)
+        return self.filter(reach_of(key), run__is_chat=key.for_playground)
 
 
 class Call(models.Model):
@@ -255,51 +162,3 @@ class Call(models.Model):
     def ending_unknown(self, cause: str, detail: str = "") -> dict[str, object]:
         advice = "The call may have run, so it is not sent again. Check before repeating it."
         return self.ending(Status.UNKNOWN, "outcome_unknown", f"{cause} {advice}", detail)
-
-
-class Uncollected(models.Model):
-    """A call over MCP whose outcome its client has not got. See `joining`.
-
-    It is saved together with its call, so that it is there after a crash.
-    """
-
-    call = models.OneToOneField(Call, models.CASCADE, primary_key=True, related_name="+")
-    conversation_id = models.UUIDField(db_index=True)
-    likeness = models.CharField(max_length=32, blank=True, db_index=True)  # Empty: not joinable.
-    # A `Hold`. One that is over but still named here was cut off by Studio stopping.
-    held_by = models.CharField(max_length=40, blank=True)
-    is_first_hold = models.BooleanField(default=False)  # That of the request that made the call.
-    request_digest = models.CharField(max_length=64, blank=True)
-    # While it is held or handed over: the key whose other sessions may come to join it.
-    heir_id = models.BigIntegerField(null=True, db_index=True)
-    client_name = models.CharField(max_length=100, blank=True)
-    is_handed_over = models.BooleanField(default=False)  # Its session is closed.
-
-    class Meta:
-        default_permissions = ()
-
-    def __str__(self) -> str:
-        return f"Uncollected call {self.pk}"
-
-
-class Origin(models.Model):
-    """One row, which names the database that it was written in. See `restoring`."""
-
-    identity = models.CharField(max_length=100)
-    generation = models.PositiveBigIntegerField(default=0)  # On SQLite, it grows while Studio runs.
-
-    class Meta:
-        default_permissions = ()
-
-    def __str__(self) -> str:
-        return self.identity
-
-
-class Callback(Delivery):
-    call = models.ForeignKey(Call, models.CASCADE, related_name="+")
-
-    class Meta:
-        default_permissions = ()
-
-    def __str__(self) -> str:
-        return f"Callback for {self.call_id}"
