@@ -1,15 +1,18 @@
 """What an agent's page and the staff API say about saving, deploying, rolling back and pausing."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from importlib import import_module
 
 import pytest
 from django.apps import apps
 from django.contrib.auth.models import Group
+from django.db import connection
 
 from connectors.audit import log
 from connectors.models import Connector
 from studio.agents.models import Agent, Plan
-from tests.support.ports import eventually
+from studio.config.document import Invalid
 from tests.support.signin import browser_of
 from tests.support.world import World, apply, as_person, error_of, new_person, unique
 
@@ -115,6 +118,21 @@ def test_a_stale_tab_that_asks_for_what_is_saved_reports_no_error(world, browser
     assert world.agent.deployment.number == 2
 
 
+def test_tabs_that_save_at_once_deploy_once(world, staff):
+    browsers = [browser_of(staff) for _ in range(4)]
+    apply(connectors=[{"slug": (other := unique("other")), "url": world.server.url}])
+    agent, wanted = world.agent, [world.connector.pk, Connector.objects.get(slug=other).pk]
+    form = form_of(browsers[0], agent) | {"connectors": wanted}
+
+    def press(browser):
+        with closing(connection):
+            return save(browser, agent, form)
+
+    with ThreadPoolExecutor() as threads:
+        assert all("Help desk is deployed" in page for page in threads.map(press, browsers))
+    assert (world.agent.deployment.number, len(logged(agent, "deployed"))) == (2, 2)
+
+
 def test_a_stale_tab_names_what_it_would_undo_and_can_then_be_saved(world, browser):
     form = form_of(browser, world.agent) | {"name": "Renamed"}
     world.deploy(enabled=False, rate_limit=7)
@@ -143,7 +161,7 @@ def test_every_way_to_a_smaller_plan_says_that_it_paused(
     elif by == "file" and change == "lowering":
         assert f"agent {agent.slug}: paused" in " ".join(apply(plans=[entry]).warnings)
     elif by == "file":  # A file also deploys the agents that it names.
-        with pytest.raises(Exception, match="That is 2 tools"):
+        with pytest.raises(Invalid, match="That is 2 tools"):
             apply(agents=[entry])
         assert logged(agent, "paused") == []
         return
@@ -166,7 +184,6 @@ def test_first_tools_that_are_over_the_plan_show_as_a_pause(studio, server, brow
     world = World(server, agent={"plan": plan})
     server.tools = offered
     world.refresh()
-    eventually(lambda: world.agent.deployment.number == 2)
     assert error_of(world.call("read")) == (409, "deployment_paused")
     assert len(logged(world.agent, "paused")) == 1
     assert ">Paused<" in browser.get("/admin/agents/agent/", {"q": world.agent_slug}).text
