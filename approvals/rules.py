@@ -1,6 +1,6 @@
 """What the rules say about a call. The strictest match wins, and a rule that fails never allows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -25,8 +25,16 @@ class Ruleset:
     """The rules about one tool of one agent."""
 
     def __init__(self, rules: list[Rule]) -> None:
+        self._rules = rules
         self.unconditional = [rule for rule in rules if not rule.when]
         self._conditional = [rule for rule in rules if rule.when]
+
+    @property
+    def allowing(self) -> list[Rule]:
+        return [rule for rule in self._rules if rule.then == Effect.ALLOW]
+
+    def without(self, rule: Rule) -> "Ruleset":
+        return Ruleset([each for each in self._rules if each != rule])
 
     @cached_property
     def _conditions(self) -> Conditions:
@@ -91,20 +99,6 @@ def _suspend(names: list[str], **_: Any) -> None:
     for grant in Grant.objects.lasting().filter(approval__tool_name__in=names, suspended=False):
         Grant.objects.filter(pk=grant.pk).update(suspended=True)
         log.record("suspended", grant)
-
-
-def doubts(rule: Rule, tool_names: list[str]) -> Iterator[str]:
-    """What may be a mistake. Tools and people can still arrive, so the rule is saved anyway."""
-    if not any(map(rule.is_about, tool_names)):
-        yield f"No connector has a tool that matches {rule.tool}."
-    if rule.group:
-        whose, people = str(rule.group), rule.group.user_set.all()
-    elif rule.requester and rule.approvers > 1:
-        whose, people = "the agent", rule.requester.approvers.all()
-    else:
-        return
-    if (count := people.filter(is_active=True).count()) < rule.approvers:
-        yield f"{rule} needs {rule.approvers} to allow a call, and {whose} has {count}."
 
 
 def confirm(rule: Rule) -> None:

@@ -11,10 +11,11 @@ from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
 from approvals import rules
-from approvals.models import Rule
+from approvals.models import Effect, Rule
 from connectors import catalog
 from connectors.audit.history import AuditedAdmin
 from studio.admin import trials
+from studio.agents import doubts
 
 FOR_EVERY_AGENT = "approvals.change_organisation_rules"
 
@@ -65,10 +66,9 @@ class RuleAdmin(AuditedAdmin):
         return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Rule, form: Any, change: bool) -> None:
-        if "_confirm" in request.POST or obj.then != "allow":
-            obj.suspended_for = []
+        _lift_suspension(request, obj)
         super().save_model(request, obj, form, change)
-        for doubt in rules.doubts(obj, catalog.tool_names()):
+        for doubt in doubts.about(obj, catalog.tool_names()):
             messages.warning(request, doubt)
 
     @admin.action(description="Confirm, although asking was turned on", permissions=["change"])
@@ -87,9 +87,25 @@ class RuleAdmin(AuditedAdmin):
         may_write = self.has_add_permission(request) or self.has_change_permission(request)
         if not (may_write and request.user.has_perm("calls.view_call")):
             raise PermissionDenied
-        form = self.get_form(request)(request.POST)
-        trial = trials.try_out(form.instance) if form.is_valid() else None
-        return render(request, "agents/trial.html", {"form": form, "trial": trial})
+        saved = self.get_object(request, request.GET.get("rule", ""))
+        form = self.get_form(request)(request.POST, instance=saved)
+        context: dict[str, Any] = {"form": form}
+        if form.is_valid():
+            _lift_suspension(request, form.instance)
+            context["trial"] = trials.try_out(form.instance)
+            context["shortage"] = doubts.about_people(form.instance)
+        return render(request, "agents/trial.html", context)
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kw: Any) -> Any:
+        """People come and go, so a rule can come to have too few."""
+        if request.method == "GET" and context["original"]:
+            context["shortage"] = doubts.about_people(context["original"])
+        return super().render_change_form(request, context, *args, **kw)
+
+
+def _lift_suspension(request: HttpRequest, rule: Rule) -> None:
+    if "_confirm" in request.POST or rule.then != Effect.ALLOW:
+        rule.suspended_for = []
 
 
 def _is_in_reach(request: HttpRequest, rule: Rule | None) -> bool:

@@ -28,12 +28,9 @@ BY_SWITCH = Verdict(Effect.ASK)
 def judge(snapshot: Snapshot, agent: Agent, call: Call, agent_tool: AgentTool) -> Verdict:
     """Also notes on the call why, and whether that holds for as long as the configuration does."""
     ruleset = snapshot.get(rules.about, agent.pk, agent_tool.name)
-    verdict = ruleset.judge(partial(facts, snapshot, agent, call))
+    verdict = with_any_change(ruleset.judge(partial(facts, snapshot, agent, call)), agent_tool)
     call.judged_under = snapshot.stamp or ""
-    if agent_tool.changed and verdict.effect != Effect.DENY:
-        why = f"{CHANGED}\n{verdict.why}" if verdict.effect == Effect.ASK else CHANGED
-        verdict = replace(verdict, effect=Effect.ASK, why=why)
-    elif agent_tool.tool.ask and not verdict.effect:
+    if agent_tool.tool.ask and not verdict.effect:
         verdict = BY_SWITCH
         if not call.approval_id and (grant := _grant(snapshot, agent, call)):
             verdict = Verdict(Effect.ALLOW, f"A grant by {grant.granted_by} allows it.")
@@ -41,6 +38,14 @@ def judge(snapshot: Snapshot, agent: Agent, call: Call, agent_tool: AgentTool) -
     if not call.approval_id or verdict.effect == Effect.DENY:
         call.ruling = verdict.why
     return verdict
+
+
+def with_any_change(by_rules: Verdict, agent_tool: AgentTool) -> Verdict:
+    """A tool that its server has changed asks, unless a rule denies."""
+    if not agent_tool.changed or by_rules.effect == Effect.DENY:
+        return by_rules
+    why = f"{CHANGED}\n{by_rules.why}" if by_rules.effect == Effect.ASK else CHANGED
+    return replace(by_rules, effect=Effect.ASK, why=why)
 
 
 def usually_asks(snapshot: Snapshot, agent_id: int, agent_tool: AgentTool) -> bool:

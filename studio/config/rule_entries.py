@@ -7,11 +7,11 @@ from django.core.exceptions import ValidationError
 from rest_framework import serializers
 from rest_framework.fields import get_error_detail
 
-from approvals import rules
 from approvals.models import Requester, Rule
 from connectors import catalog
 from connectors.importing.entries import ConfigEntry
 from connectors.lib.validation import StrictSerializer
+from studio.agents import doubts
 from studio.config.entries import Report
 
 
@@ -46,7 +46,7 @@ def apply(owner: Requester | None, entries: list[ConfigEntry], label: str, repor
             report.warnings.append(
                 f"{label}: {rule} is suspended for {tools}. Confirm it in the admin."
             )
-        report.warnings += [f"{label}: {doubt}" for doubt in rules.doubts(rule, names)]
+        report.warnings += [f"{label}: {doubt}" for doubt in doubts.about(rule, names)]
     for rule in old:
         rule.delete()
     return changed or bool(old)

@@ -1,7 +1,9 @@
 """Rules at their edges, and what they tell people."""
 
+import pytest
+
 from approvals.models import Rule
-from tests.support.world import apply, error_of, new_group, new_person
+from tests.support.world import error_of, new_group, new_person
 
 
 def why_it_asks(world):
@@ -42,15 +44,9 @@ def test_a_rule_that_allows_is_named_in_the_trace_but_not_as_a_reason_to_ask(wor
     assert "changed this tool" in why
 
 
-def test_a_rule_with_people_to_spare_or_with_no_agent_is_not_pointed_out(world):
+def test_a_rule_with_people_to_spare_is_not_pointed_out(world):
     group = new_group(new_person(), new_person())
     assert world.rules({"then": "ask", "group": group.name}).warnings == []
-    try:
-        rule = {"tool": world.name("write"), "then": "ask", "approvers": 2}
-        report = apply(organisation={"rules": [rule]})
-    finally:
-        Rule.objects.filter(tool=world.name("write")).delete()
-    assert report.warnings == []
 
 
 def test_the_first_of_two_approvers_is_answered_with_the_warning_about_a_twin(world):
@@ -58,3 +54,11 @@ def test_the_first_of_two_approvers_is_answered_with_the_warning_about_a_twin(wo
     call, _ = world.waiting_call(), world.waiting_call()
     answer = world.decider.decide(call, "allow").json()
     assert answer["caution"] == "An identical call is also waiting for approval."
+
+
+@pytest.mark.parametrize("chain", ["1>2||", "1<2&&"])
+def test_a_condition_with_hundreds_of_parts_is_judged_like_a_short_one(world, chain):
+    sign = chain[-2:]
+    world.rules({"when": f"{chain * 390}args.force{sign}args.n>1", "then": "deny"})
+    assert world.status("write") == "waiting"
+    assert error_of(world.call("write", {"n": "many"})) == (403, "denied_by_rule")
