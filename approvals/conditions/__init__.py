@@ -7,6 +7,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
+from approvals.conditions import syntax
 from connectors.lib import text
 
 Facts = dict[str, Any]
@@ -14,11 +15,6 @@ Answer = bool | str  # A text says why the condition could not be evaluated.
 
 _MAY_BE_UNREADABLE = re.compile(r"\\u(0000|d[89a-f])|[0-9]{19}")
 _UNREADABLE = re.compile("[\0\ud800-\udfff]")
-_TEXT = r"""[rR]('''|"{3}|['"]).*?\1|('''|"{3}|['"])(?:\\.|[^\\])*?\2"""
-# Brackets, choices and comments. Texts are matched so that what is in them does not count.
-_TOKEN = re.compile(_TEXT + r"|//[^\n]*|\|\||&&|[][(){}?:]", re.DOTALL)
-_ARGUMENT = re.compile(r"""\bargs(?:\.\w+\b(?!\s*\()|\[["'][^]]*\])*""")
-_LOOP = re.compile(r"\.\s*(all|exists|exists_one|filter|map)\s*\(")
 
 
 def arguments(arguments_json: str) -> Any:
@@ -84,7 +80,7 @@ def _answer(condition: str, activation: Any) -> Answer:
         return Problem("it came to something other than true or false")
     # A key that the condition does not name was computed, such as from an argument's value.
     key = re.fullmatch(r'Key not found in map : "(.*)"', value)
-    if not (key and re.search(rf"""(\.\s*|\[\s*["']){re.escape(key[1])}(?!\w)""", condition)):
+    if not (key and syntax.names_key(condition, key[1])):
         return value
     return _hidden_problem(condition, key[1], activation) or MissingArgument(
         f'the arguments have no "{key[1]}"'
@@ -93,21 +89,21 @@ def _answer(condition: str, activation: Any) -> Answer:
 
 def _hidden_problem(condition: str, missing: str, activation: Any) -> Problem | None:
     """CEL reports only its first problem, so a missing argument can hide a worse one."""
-    condition = _TOKEN.sub(lambda token: "" if token[0].startswith("//") else token[0], condition)
-    if branches := _split(condition, "?", ":"):
+    condition = syntax.without_comments(condition)
+    if branches := syntax.choice(condition):
         chosen = _answer(branches[0], activation)
         parts = [branches[1 if chosen is True else 2 if chosen is False else 0]]
     else:
-        parts = _split(condition, "||") or _split(condition, "&&") or _inside_brackets(condition)
+        parts = syntax.operands(condition)
     if parts:
         answers = (_answer(part, activation) for part in parts)
         return next((answer for answer in answers if type(answer) is Problem), None)
-    signs = {token[0] for token in _TOKEN.finditer(condition)}
-    if not (loop := _LOOP.search(condition)) and not signs & {"||", "&&", "?"}:
-        return None
-    if loop and _is_missing(condition[: loop.start()], activation):
+    if (looped_over := syntax.looped_over(condition)) is None:
+        if not syntax.has_alternatives(condition):
+            return None
+    elif _is_missing(looped_over, activation):
         return None  # There is no list to loop over.
-    if all(_is_missing(argument, activation) for argument in _ARGUMENT.findall(condition)):
+    if all(_is_missing(argument, activation) for argument in syntax.arguments_read(condition)):
         return None  # There is nothing else to check.
     return Problem(f'"{missing}" is missing, so the rest could not be checked')
 
@@ -115,32 +111,6 @@ def _hidden_problem(condition: str, missing: str, activation: Any) -> Problem | 
 def _is_missing(expression: str, activation: Any) -> bool:
     value = _evaluate(_compiled(expression), activation)
     return isinstance(value, Problem) and value.startswith("Key not found")
-
-
-def _outermost(condition: str) -> list[re.Match[str]]:
-    depth, found = 0, []
-    for token in _TOKEN.finditer(condition):
-        depth -= token[0] in ")]}"
-        if depth == 0:
-            found.append(token)
-        depth += token[0] in "([{"
-    return found
-
-
-def _split(condition: str, *signs: str) -> list[str]:
-    """At the first of each of these signs that is in no brackets. Empty if one is not there."""
-    tokens, parts, start = iter(_outermost(condition)), [], 0
-    for sign in signs:
-        if (cut := next((token for token in tokens if token[0] == sign), None)) is None:
-            return []
-        parts.append(condition[start : cut.start()])
-        start = cut.end()
-    return [*parts, condition[start:]]
-
-
-def _inside_brackets(condition: str) -> list[str]:
-    inside = re.fullmatch(r"[\s!]*\((.*)\)\s*", condition, re.DOTALL)
-    return [inside[1]] if inside and len(_outermost(condition)) == 2 else []
 
 
 def _evaluate(compiled: Any, activation: Any) -> Any:
