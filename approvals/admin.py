@@ -88,8 +88,10 @@ class ChannelAdmin(AuditedAdmin):
         return ["kind"] if obj else []
 
     def save_model(self, request: HttpRequest, obj: Channel, form: Any, change: bool) -> None:
-        super().save_model(request, obj, form, change)
         if url := form.cleaned_data.get("url"):
+            obj.last_error = ""  # It was about the old one.
+        super().save_model(request, obj, form, change)
+        if url:
             store.put(obj.secret_name, {"url": url})
             log.record("changed", obj, [f"URL: a new one on {urls.origin(url)[1]}"])
 
@@ -97,7 +99,7 @@ class ChannelAdmin(AuditedAdmin):
     def state(self, channel: Channel) -> str:
         badge = ("good", "On", "")
         if not channel.enabled:
-            badge = ("plain", "Switched off", "")
+            badge = ("plain", "Switched off", channel.last_error)
         elif channel.kind == Channel.Kind.EMAIL and not settings.STUDIO_EMAIL_URL:
             badge = ("plain", "Not set up", "Set STUDIO_EMAIL_URL to send mail.")
         elif channel.last_error:
@@ -107,5 +109,10 @@ class ChannelAdmin(AuditedAdmin):
     @admin.action(description="Send a test", permissions=["change"])
     def send_test(self, request: HttpRequest, channels: QuerySet[Channel]) -> None:
         for channel in channels:
-            notifications.send_test(channel, by=person_of(request))
-        messages.success(request, "The test is on its way. If it fails, this list will say why.")
+            try:
+                notifications.send_test(channel, by=person_of(request))
+            except notifications.CannotTest as reason:
+                messages.error(request, f"{channel}: No test was sent. {reason}")
+            else:
+                said = "The test is on its way. If it fails, this list will say why."
+                messages.success(request, f"{channel}: {said}")

@@ -29,6 +29,10 @@ from connectors.webhooks import events, signing
 MOST_AT_ONCE = 1000
 
 
+class CannotTest(Exception):
+    """For a reason that says nothing about whether the channel works."""
+
+
 def announce() -> None:
     """Add each new approval to the next notice of everyone who should hear of it."""
     new = Approval.objects.waiting().filter(is_announced=False)
@@ -86,13 +90,19 @@ def _add(channel: Channel, person: Person, approval_ids: list[UUID]) -> None:
 
 
 def send_test(channel: Channel, *, by: Person) -> None:
-    Notice.objects.create(
-        channel=channel, person=by if channel.kind == Channel.Kind.EMAIL else None
-    )
+    """Raises `CannotTest`. A test of mail goes to the person who asks for it."""
+    is_mail = channel.kind == Channel.Kind.EMAIL
+    if is_mail and not settings.STUDIO_EMAIL_URL:
+        raise CannotTest("Set STUDIO_EMAIL_URL to send mail.")
+    if is_mail and not by.email:
+        raise CannotTest("A test goes to your own email address, and you have none.")
+    Notice.objects.create(channel=channel, person=by if is_mail else None)
 
 
 def _prepare(notice: Notice) -> Send | None:
     channel, person = notice.channel, notice.person
+    if person and not (person.email and person.is_active):  # Since the notice was made.
+        return None
     waiting = Approval.objects.waiting().filter(pk__in=notice.approval_ids)
     if person:
         waiting = waiting.addressed_to(person).awaiting(person)
@@ -118,8 +128,8 @@ def _prepare(notice: Notice) -> Send | None:
 
 
 def _send_mail(mail: EmailMessage) -> None:
-    if not (settings.STUDIO_EMAIL_URL and mail.recipients()):
-        raise Failure("unreachable", "Mail needs STUDIO_EMAIL_URL, and an address to go to.")
+    if not settings.STUDIO_EMAIL_URL:
+        raise Failure("unreachable", "Mail needs STUDIO_EMAIL_URL.")
     try:
         mail.send()
     except (OSError, ValueError) as error:

@@ -61,18 +61,21 @@ class Outbox(Generic[Row]):
         finally:
             self._under_way.discard(row_id)
 
-    async def _try(self, row: Row) -> str:
+    async def _try(self, row: Row) -> str | None:
+        """The error, which is empty if it was sent. None if there was nothing to send."""
         try:
-            if send := await loop.in_thread(self._prepare, row, slow=True):
-                await send()
+            if (send := await loop.in_thread(self._prepare, row, slow=True)) is None:
+                return None
+            await send()
         except Failure as failure:
             return failure.detail
         return ""
 
-    def _record(self, row: Row, error: str) -> None:
+    def _record(self, row: Row, error: str | None) -> None:
         due_at = None
         if error and row.attempts <= len(SECONDS_BEFORE_RETRY):
             due_at = timezone.now() + timedelta(seconds=SECONDS_BEFORE_RETRY[row.attempts - 1])
         with write_transaction():
-            self._rows.filter(pk=row.pk).update(due_at=due_at, error=error)
-            self._report(row, error)
+            self._rows.filter(pk=row.pk).update(due_at=due_at, error=error or "")
+            if error is not None:  # Sending nothing does not show that the receiver works again.
+                self._report(row, error)
