@@ -1,11 +1,13 @@
 """Asking, deciding, withdrawing and expiring. The first of these to reach an approval wins."""
 
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Count, Exists, F, Max, OuterRef, Q
 from django.dispatch import Signal
 from django.utils import timezone
 
@@ -58,7 +60,7 @@ def save(asked: list[Approval]) -> None:
 def satisfies(approval: Approval, verdict: Verdict) -> bool:
     """Whether those who allowed it are enough for the rules as they are now."""
     wanted = needs.of(verdict.asking) or [Need(count=1)]
-    return not needs.unmet(wanted, approval, excluded=_excluded(verdict, approval))
+    return needs.are_met(wanted, approval, excluded=_excluded(verdict, approval))
 
 
 def _excluded(verdict: Verdict, approval: Approval) -> int | None:
@@ -79,10 +81,7 @@ def decide(
     """
     approval = Approval.objects.open_to(by).get(pk=approval_id)
     with write_transaction():
-        waiting = Approval.objects.waiting().filter(pk=approval_id)
-        if not waiting.select_for_update(no_key=True).values_list("pk"):
-            approval.refresh_from_db()
-            raise TooLate(approval)
+        _lock_while_waiting(approval)
         about = [f"Agent: {approval.requester}", *([f"Note: {note}"] if note else [])]
         log.record("allowed" if allow else "denied", approval, about, by=by)
         if allow and not _add_to_those_allowing(approval, by, grant):
@@ -92,6 +91,27 @@ def decide(
     return approval
 
 
+def take_back(approval_id: UUID, *, by: Person) -> Approval:
+    """Undo this person's Allow, if there is one, while the call waits for others.
+
+    Raises as `decide` does.
+    """
+    approval = Approval.objects.open_to(by).get(pk=approval_id)
+    with write_transaction():
+        _lock_while_waiting(approval)
+        if approval.allowed_by.contains(by):
+            approval.allowed_by.remove(by)
+            log.record("took back an Allow", approval, [f"Agent: {approval.requester}"], by=by)
+    return approval
+
+
+def _lock_while_waiting(approval: Approval) -> None:
+    waiting = Approval.objects.waiting().filter(pk=approval.pk)
+    if not waiting.select_for_update(no_key=True).values_list("pk"):
+        approval.refresh_from_db()
+        raise TooLate(approval)
+
+
 def _add_to_those_allowing(approval: Approval, by: Person, grant: grants.Length | None) -> bool:
     """Whether they are now enough."""
     if objection := needs.objection(approval, by) or (
@@ -99,12 +119,43 @@ def _add_to_those_allowing(approval: Approval, by: Person, grant: grants.Length 
     ):
         raise NotAllowed(objection)
     _, is_new = Approval.allowed_by.through.objects.get_or_create(approval=approval, person=by)
-    if not is_new:
+    if not is_new and not _has_enough(approval):
         raise AlreadyAllowed("You have already allowed this call. It waits for someone else.")
     if grant is not None:
         grants.make(approval, grant, by=by)
-    wanted = approval.needs.all() if approval.needs_text else []
-    return not needs.unmet(wanted, approval, excluded=approval.excluded)
+    return _has_enough(approval)
+
+
+def _has_enough(approval: Approval) -> bool:
+    if not approval.needs_text:
+        return True
+    return needs.are_met(approval.needs.all(), approval, excluded=approval.excluded)
+
+
+def release_satisfied() -> None:
+    """An earlier Allow can come to count, as when its giver is reactivated or joins a group.
+
+    Nobody may then be left to ask, so nothing else would end the wait.
+    """
+    given = Approval.allowed_by.through.objects
+    active = Count("allowed_by", filter=Q(allowed_by__is_active=True), distinct=True)
+    possible = (
+        Approval.objects.waiting()
+        .filter(Exists(given.filter(approval=OuterRef("pk"))))
+        .alias(active=active, most_needed=Max("needs__count"))
+        .filter(active__gte=F("most_needed"))
+    )
+    found = Approval.objects.filter(pk__in=possible.values("pk")).defer("arguments_json")
+    for approval in found.with_people():
+        if not _has_enough(approval):
+            continue
+        with suppress(TooLate), write_transaction():
+            _lock_while_waiting(approval)
+            approval.refresh_from_db()  # An Allow may have been taken back a moment ago.
+            if _has_enough(approval):
+                log.record("allowed", approval, ["Those who had allowed it are now enough."])
+                last = given.filter(approval=approval).latest("pk").person
+                _end(Approval.objects.all(), approval, Status.ALLOWED, decided_by=last)
 
 
 def withdraw(approval: Approval) -> bool:

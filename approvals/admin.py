@@ -45,6 +45,11 @@ class GrantAdmin(AuditedAdmin):
     def revoke(self, request: HttpRequest, chosen: QuerySet[Grant]) -> None:
         for grant in chosen:
             grants.revoke(grant, by=person_of(request))
+        # Only now, because one of them may have stood in for another.
+        for said in dict.fromkeys(f"Revoked {each}. {grants.outlook(each)}" for each in chosen):
+            messages.success(request, said)
+        if not chosen:
+            messages.info(request, "The chosen grants had already ended.")
 
     @admin.action(description="Confirm, although asking was turned on", permissions=["change"])
     def confirm(self, request: HttpRequest, chosen: QuerySet[Grant]) -> None:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from django.db import transaction
 from django.db.models import F, QuerySet
+from django.dispatch import Signal
 from django.utils import timezone
 
 from approvals.models import Approval, Grant, Requester
@@ -13,6 +14,9 @@ from connectors.lib.config_cache import Snapshot
 from connectors.lib.people import Person
 
 Length = int | Literal["run"]  # Minutes.
+
+# Sent with `approval`. Its requester answers with a sentence about the next call of that kind.
+foresee = Signal()
 
 
 def objection(approval: Approval, length: Length) -> str | None:
@@ -81,9 +85,16 @@ def open_to(user: Person) -> QuerySet[Grant]:
 
 
 @transaction.atomic
-def revoke(grant: Grant, *, by: Person | None) -> None:
-    if Grant.objects.lasting().filter(pk=grant.pk).update(revoked_at=timezone.now()):
+def revoke(grant: Grant, *, by: Person | None) -> bool:
+    """False if it had already ended."""
+    if revoked := Grant.objects.lasting().filter(pk=grant.pk).update(revoked_at=timezone.now()):
         log.record("revoked", grant, by=by)
+    return bool(revoked)
+
+
+def outlook(ended: Grant) -> str:
+    """What will become of the next call that this grant would have covered."""
+    return " ".join(str(said) for _, said in foresee.send(Grant, approval=ended.approval))
 
 
 @transaction.atomic

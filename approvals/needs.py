@@ -18,18 +18,9 @@ def of(rules: Iterable[Rule]) -> list[Need]:
     return [Need(group=g, group_name=g.name if g else "", count=n) for g, n in counts.items()]
 
 
-def unmet(needs: Iterable[Need], approval: Approval, *, excluded: int | None) -> list[Need]:
-    """By how things stand now: someone who has since left the group no longer counts."""
-    people = approval.allowed_by.filter(is_active=True)
-    if excluded:
-        people = people.exclude(pk=excluded)
-
-    def counted(need: Need) -> int:
-        if need.group_name and not need.group_id:  # The group was deleted.
-            return 0
-        return (people.filter(groups=need.group_id) if need.group_id else people).count()
-
-    return [need for need in needs if counted(need) < need.count]
+def are_met(needs: Iterable[Need], approval: Approval, *, excluded: int | None) -> bool:
+    people = [person for person in approval.allowed_by.all() if person.pk != excluded]
+    return all(sum(map(need.counts, people)) >= need.count for need in needs)
 
 
 def objection(approval: Approval, person: Person) -> str | None:

@@ -17,11 +17,18 @@ from connectors.lib.people import Person
 
 MAX_NOTE_LENGTH = 2000
 MAX_GRANT_MINUTES = 7 * 24 * 60
+USUAL_GRANT_MINUTES = (5, 10, 15, 60, 480)
 
 
 def new_id() -> Any:
     """Ordered by time, so that inserts stay at the end of the index."""
     return uuid7()
+
+
+def _duration(minutes: int) -> str:
+    if minutes >= 120 and minutes % 60 == 0:
+        return f"{minutes // 60} hours"
+    return "1 minute" if minutes == 1 else f"{minutes} minutes"
 
 
 class Requester(models.Model):
@@ -83,6 +90,11 @@ def _is_addressed_to(user: Person) -> Q:
     return ((usual & Q(for_groups_only=False)) | named) & ~Q(excluded=user.pk)
 
 
+def _is_allowed_by(user: Person) -> Q:
+    theirs = Approval.allowed_by.through.objects.filter(approval=OuterRef("pk"), person=user)
+    return Q(Exists(theirs))
+
+
 class ApprovalQuerySet(models.QuerySet["Approval"]):
     def waiting(self) -> "ApprovalQuerySet":
         return self.filter(status=Status.WAITING, expires_at__gt=timezone.now())
@@ -92,14 +104,33 @@ class ApprovalQuerySet(models.QuerySet["Approval"]):
 
     def awaiting(self, user: Person) -> "ApprovalQuerySet":
         """Waiting, and not already allowed by this person."""
-        return self.waiting().exclude(allowed_by=user)
+        return self.waiting().exclude(_is_allowed_by(user))
+
+    def awaiting_others(self, user: Person) -> "ApprovalQuerySet":
+        """Allowed by this person, and still waiting."""
+        return self.waiting().filter(allowed_by=user)
+
+    def answered_by(self, user: Person) -> "ApprovalQuerySet":
+        return self.filter(Q(decided_by=user) | _is_allowed_by(user))
+
+    def no_longer_awaiting(self, user: Person) -> "ApprovalQuerySet":
+        """Ended, or allowed by this person."""
+        return self.filter(Q(decided_at__isnull=False) | _is_allowed_by(user))
 
     def open_to(self, user: Person) -> "ApprovalQuerySet":
         """Those that the user may see and, while they wait, decide."""
         if user.has_perm("approvals.decide_for_others"):
             return self.all()
-        theirs = Approval.allowed_by.through.objects.filter(approval=OuterRef("pk"), person=user)
-        return self.filter(_is_addressed_to(user) | Q(decided_by=user) | Exists(theirs))
+        return self.addressed_to(user) | self.answered_by(user)
+
+    def readable_by(self, user: Person) -> "ApprovalQuerySet":
+        """Also those made for the user, which a rule may keep them from deciding."""
+        return self.open_to(user) | self.filter(person=user)
+
+    def with_people(self) -> "ApprovalQuerySet":
+        """With all that is needed to say who asked, who has allowed and what that did."""
+        related = self.select_related("requester", "person", "decided_by", "grant")
+        return related.prefetch_related("allowed_by__groups", "needs")
 
 
 class Approval(models.Model):
@@ -178,12 +209,18 @@ class Approval(models.Model):
     @property
     def grant_choices(self) -> list[tuple[int | str, str]]:
         most = 0 if self.why else self.requester.grant_minutes
-        lengths = [minutes for minutes in (15, 60, 480) if minutes < most] + [most]
-        timed = [
-            (n, f"for {n} minutes" if n < 120 or n % 60 else f"for {n // 60} hours")
-            for n in lengths
-        ]
-        return [("run", "for the rest of this run"), *timed] if most else []
+        lengths = [minutes for minutes in USUAL_GRANT_MINUTES if minutes < most] + [most]
+        return [("run", "this run"), *((n, _duration(n)) for n in lengths)] if most else []
+
+    @property
+    def allowers(self) -> list[Person]:
+        return sorted(self.allowed_by.all(), key=lambda person: person.username)
+
+    @property
+    def lapsed_allowers(self) -> list[Person]:
+        """Those whose Allow counts towards none of its needs any more."""
+        needs = self.needs.all()
+        return [each for each in self.allowers if not any(need.counts(each) for need in needs)]
 
     @property
     def warnings(self) -> list[str]:
@@ -191,9 +228,12 @@ class Approval(models.Model):
         return [text for text in (self.outcome, self.caution) if text]
 
     @property
-    def warnings_mark(self) -> str:
-        """By which an open page says what it already shows."""
-        return str(zlib.crc32(" ".join(self.warnings).encode())) if self.warnings else ""
+    def notices_mark(self) -> str:
+        """By which an open page says which warnings and which allowers it already shows."""
+        if self.state != Status.WAITING or not (self.warnings or self.needs_text):
+            return ""
+        people = [self.allowers, self.lapsed_allowers] if self.needs_text else []
+        return str(zlib.crc32(repr([self.warnings, people]).encode()))
 
     @property
     def seconds_left(self) -> int:
@@ -214,3 +254,9 @@ class Need(models.Model):
     def __str__(self) -> str:
         people = "1 person" if self.count == 1 else f"{self.count} people"
         return f"{people} from {self.group_name}" if self.group_name else people
+
+    def counts(self, person: Person) -> bool:
+        """By how things stand now. Nobody is a member of a group that was deleted."""
+        return person.is_active and (
+            not self.group_name or any(group.pk == self.group_id for group in person.groups.all())
+        )

@@ -122,3 +122,7 @@ class Grant(models.Model):
 
     def __str__(self) -> str:
         return f"{self.approval.tool_name} for {self.approval.requester}"
+
+    @property
+    def has_ended(self) -> bool:
+        return self.revoked_at is not None or self.expires_at <= timezone.now()

@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
@@ -8,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from approvals import actions, cautions, grants
-from approvals.models import Approval, Grant, Status
+from approvals.models import Approval, ApprovalQuerySet, Grant, Status
 from connectors.audit import log
 from connectors.audit.models import Via
 from connectors.lib.people import person_of
@@ -39,11 +41,31 @@ class Approvals(PersonView):
     @extend_schema(operation_id="list_approvals", responses=ApprovalSerializer(many=True))
     def get(self, request: Request) -> Response:
         """Your waiting approvals, oldest first."""
-        mine = Approval.objects.addressed_to(person_of(request)).awaiting(person_of(request))
-        mine = mine.prefetch_related("allowed_by")
-        page = self.paginate_queryset(mine.select_related("requester", "person"))
-        page = cautions.add_to(page or [])
+        page = cautions.add_to(self.paginate_queryset(self.get_queryset().with_people()) or [])
         return self.get_paginated_response(ApprovalSerializer(page, many=True).data)
+
+    def get_queryset(self) -> ApprovalQuerySet:
+        user = person_of(self.request)
+        return Approval.objects.addressed_to(user).awaiting(user)
+
+
+@extend_schema_view(
+    get=extend_schema(
+        operation_id="list_allowed_approvals",
+        description="Those that you have allowed and that still wait for others, oldest first.",
+    )
+)
+class AllowedApprovals(Approvals):
+    def get_queryset(self) -> ApprovalQuerySet:
+        return Approval.objects.awaiting_others(person_of(self.request))
+
+
+class ApprovalDetail(PersonView):
+    @extend_schema(operation_id="get_approval", responses=ApprovalSerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        """One that you may decide, have decided or that was made for you, in any state."""
+        with _refusals():
+            return _answer(Approval.objects.readable_by(person_of(request)).get(pk=id))
 
 
 class Decide(PersonView):
@@ -59,24 +81,10 @@ class Decide(PersonView):
             request.data
         )
         note, grant = asked.get("note") or "", asked.get("grant")
-        try:
-            approval = actions.decide(
-                id, allow=self.allow, by=person_of(request), note=note, grant=grant
+        with _refusals():
+            return _answer(
+                actions.decide(id, allow=self.allow, by=person_of(request), note=note, grant=grant)
             )
-        except Approval.DoesNotExist:
-            raise Refusal("not_found", "You have no approval with that id.") from None
-        except actions.AlreadyAllowed as objection:
-            raise Refusal("already_decided", str(objection)) from None
-        except actions.NotAllowed as objection:
-            raise Refusal("not_allowed", str(objection)) from None
-        except actions.TooLate as late:
-            if late.approval.state == Status.EXPIRED:
-                raise Refusal("expired", "This approval has expired.") from None
-            raise Refusal(
-                "already_decided", f"This call was already {late.approval.state}."
-            ) from None
-        cautions.add_to([approval])
-        return Response(_approval.to_representation(approval))
 
 
 @extend_schema_view(post=extend_schema(operation_id="allow", request=AllowSerializer))
@@ -87,6 +95,35 @@ class Allow(Decide):
 @extend_schema_view(post=extend_schema(operation_id="deny"))
 class Deny(Decide):
     allow = False
+
+
+class TakeBack(PersonView):
+    @extend_schema(operation_id="take_back", request=None, responses=ApprovalSerializer)
+    def post(self, request: Request, id: UUID) -> Response:
+        """Undo your Allow while the call waits for others. After that it gets a 409."""
+        with _refusals():
+            return _answer(actions.take_back(id, by=person_of(request)))
+
+
+def _answer(approval: Approval) -> Response:
+    cautions.add_to([approval])
+    return Response(_approval.to_representation(approval))
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except Approval.DoesNotExist:
+        raise Refusal("not_found", "You have no approval with that id.") from None
+    except actions.AlreadyAllowed as objection:
+        raise Refusal("already_decided", str(objection)) from None
+    except actions.NotAllowed as objection:
+        raise Refusal("not_allowed", str(objection)) from None
+    except actions.TooLate as late:
+        if late.approval.state == Status.EXPIRED:
+            raise Refusal("expired", "This approval has expired.") from None
+        raise Refusal("already_decided", f"This call was already {late.approval.state}.") from None
 
 
 class Grants(PersonView):

@@ -166,6 +166,18 @@ class CallSerializer(serializers.Serializer):
         return {"code": call.error_code, "message": call.error_message} if call.error_code else None
 
 
+class GrantSerializer(serializers.ModelSerializer):
+    agent = serializers.CharField(source="approval.requester.name")
+    person = serializers.CharField(source="approval.person.username", allow_null=True)
+    tool = serializers.CharField(source="approval.tool_name")
+    run = serializers.UUIDField(source="run_id", allow_null=True)
+    granted_by = serializers.CharField(source="granted_by.username")
+
+    class Meta:
+        model = Grant
+        fields = ["id", "agent", "person", "tool", "run", "granted_by", "expires_at", "suspended"]
+
+
 class ApprovalSerializer(serializers.ModelSerializer):
     url = serializers.URLField()
     status = serializers.ChoiceField(Decision.choices, source="state")
@@ -177,13 +189,14 @@ class ApprovalSerializer(serializers.ModelSerializer):
     needs = serializers.CharField(source="needs_text", help_text="Empty if any one person will do.")
     allowed_by = serializers.SlugRelatedField[Any](slug_field="username", many=True, read_only=True)
     caution = serializers.CharField(help_text="Warns of an identical call. Usually empty.")
+    grant = GrantSerializer(allow_null=True, help_text="The grant that allowing it made, if any.")
 
     class Meta:
         model = Approval
         fields = [
             *("id", "url", "status", "agent", "person", "connector", "tool", "arguments"),
             *("can_change_data", "created_at", "expires_at", "decided_by", "note"),
-            *("why", "needs", "allowed_by", "caution"),
+            *("why", "needs", "allowed_by", "caution", "grant"),
         ]
 
 
@@ -207,15 +220,3 @@ class AllowSerializer(DecisionSerializer):
         allow_null=True,
         help_text="Also allow any call to this tool for so many minutes, or for this run.",
     )
-
-
-class GrantSerializer(serializers.ModelSerializer):
-    agent = serializers.CharField(source="approval.requester.name")
-    person = serializers.CharField(source="approval.person.username", allow_null=True)
-    tool = serializers.CharField(source="approval.tool_name")
-    run = serializers.UUIDField(source="run_id", allow_null=True)
-    granted_by = serializers.CharField(source="granted_by.username")
-
-    class Meta:
-        model = Grant
-        fields = ["id", "agent", "person", "tool", "run", "granted_by", "expires_at", "suspended"]

@@ -67,9 +67,8 @@ def _follow_decision(approval: Approval, **_: Any) -> None:
         note = f" Their note: {approval.note}" if approval.note else ""
         ending = call.ending(Status.DENIED, "denied", f"A person denied this call.{note}")
     elif approval.status == Decision.EXPIRED:
-        ending = call.ending(
-            Status.EXPIRED, "expired", "Nobody decided in time, so it did not run."
-        )
+        cause = "Too few people allowed it" if approval.allowers else "Nobody decided"
+        ending = call.ending(Status.EXPIRED, "expired", f"{cause} in time, so it did not run.")
     else:
         ending = call.ending(*CANCELLED)
     transitions.end([(call, ending)])

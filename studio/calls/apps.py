@@ -6,5 +6,5 @@ class CallsConfig(AppConfig):
     verbose_name = "Activity"
 
     def ready(self) -> None:
-        from studio.calls import actions  # noqa: F401  (it has signal receivers)
+        from studio.calls import actions, outlook  # noqa: F401  (they have signal receivers)
         from studio.calls.repeats import twins  # noqa: F401  (so has this)

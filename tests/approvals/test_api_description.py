@@ -2,6 +2,9 @@
 
 OPERATIONS = {  # Its request, its status and its answer.
     "list_approvals": (None, "200", "PaginatedApprovalList"),
+    "list_allowed_approvals": (None, "200", "PaginatedApprovalList"),
+    "get_approval": (None, "200", "Approval"),
+    "take_back": (None, "200", "Approval"),
     "allow": ("Allow", "200", "Approval"),
     "deny": ("Decision", "200", "Approval"),
     "list_grants": (None, "200", "PaginatedGrantList"),

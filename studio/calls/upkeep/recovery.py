@@ -29,6 +29,7 @@ _followed_stamp: str | None = None
 def sweep() -> None:
     """Expire approvals, and pick up calls that were lost."""
     approvals.expire_overdue()
+    approvals.release_satisfied()
     _follow_configuration()
     _follow_clock_back()
     overdue = Call.objects.filter(overdue_at__isnull=False, overdue_at__lte=timezone.now())
