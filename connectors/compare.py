@@ -25,7 +25,7 @@ class Change:
     after: str = ""
 
 
-def versions(old: Version, new: Version, *, with_secrets: bool) -> list[Change]:
+def versions(old: Version, new: Version, *, with_secrets: bool = True) -> list[Change]:
     return _changed_settings(old, new, with_secrets) + tools(old.tools, new.tools)
 
 
