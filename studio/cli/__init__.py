@@ -2,7 +2,7 @@
 
 import click
 
-from studio.cli import audit, bench, configuration, credentials, servers, vault
+from studio.cli import audit, bench, configuration, credentials, importing, servers, vault
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -13,7 +13,7 @@ def main() -> None:
 
 for command in (
     *(servers.start, servers.web, servers.worker, servers.scheduler),
-    *(configuration.apply, configuration.export, configuration.refresh, configuration.import_),
+    *(configuration.apply, configuration.export, configuration.refresh, importing.import_),
     *(vault.move_secrets, vault.rotate_key),
     *(credentials.key, credentials.token, credentials.invite),
     audit.audit,
