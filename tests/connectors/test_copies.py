@@ -47,9 +47,9 @@ def test_a_webhooks_copy_is_named_in_its_guide_and_keeps_its_switch(studio, host
     assert (copy.latest.guide, copy.latest.enabled_tools) == (f"Try {copy.slug} last.", [])
 
 
-def test_a_slug_that_is_an_ordinary_word_is_renamed_only_where_it_names_the_tool():
+def test_a_slug_that_is_an_ordinary_word_is_renamed_only_where_it_names_the_tool(host):
     guide = "Call {0} to open a ticket. The {0} tool and `{0}` are one.\n- {0}: One ticket each."
-    entry = {"slug": "ticket", "kind": "webhook", "url": "https://a.test/"}
+    entry = {"slug": "ticket", "kind": "webhook", "url": host.add(Receiver).url}
     file = json.dumps({library.FORMAT: 1, "connector": entry | {"guide": guide.format("ticket")}})
     [copy] = files.install(file.encode(), slug=unique("desk"), by=None).connectors
     assert copy.latest.guide == guide.format(copy.slug)
@@ -59,7 +59,7 @@ def test_a_slug_that_is_an_ordinary_word_is_renamed_only_where_it_names_the_tool
 def test_any_name_gets_a_slug_however_often_it_is_imported(studio, host, staff, name):
     def files_named():
         yield {"mcpServers": {name: {"url": host.add().url}}}
-        yield api_with("pets") | {"info": {"title": name}}
+        yield api_with("pets", url=host.add(Receiver).url) | {"info": {"title": name}}
         yield {library.FORMAT: 1, "connector": {"name": name, "url": host.add().url}}
 
     for content in (*files_named(), *files_named()):
