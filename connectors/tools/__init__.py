@@ -119,7 +119,6 @@ def merge(
     definition, unless the digest of the new one is `accepted`.
     """
     choices = choices or {}
-    hold_new |= OTHERS in choices
     offered = {definition["name"]: definition for definition in listing or []}
     tools: list[Tool] = []
     for tool in known:
@@ -133,6 +132,9 @@ def merge(
         if tool.held and tool.name in choices and choices[tool.name].get("enabled", True):
             tool = replace(tool, enabled=True, held=False)
         tools.append(_switched(tool, choices))
+    if OTHERS in choices:
+        hold_new = True
+        tools = [tool if tool.name in choices else _held_back(tool) for tool in tools]
 
     room = settings.STUDIO_MAX_ENABLED_TOOLS - count_enabled(tools)
     room -= sum(choices.get(name, {}).get("enabled", False) for name in offered)
@@ -150,6 +152,9 @@ def _switched(tool: Tool, choices: Choices) -> Tool:
     ask = choice.get("ask", tool.ask)
     if "digest" in choice and choice["digest"] != tool.digest:
         ask = ask or not tool.read_only
-    if tool.enabled and OTHERS in choices and tool.name not in choices:
-        return replace(tool, enabled=False, held=True)  # Naming it again switches it on.
     return replace(tool, enabled=choice.get("enabled", tool.enabled), ask=ask)
+
+
+def _held_back(tool: Tool) -> Tool:
+    """Naming it again switches it on, unless staff had switched it off."""
+    return replace(tool, enabled=False, held=True) if tool.enabled else tool
