@@ -49,10 +49,9 @@ def _future_id(posted: QueryDict) -> UUID:
     """A new connector has its id from when the page opens, for its External ID and its tester's
     account. It is signed, so that nobody can choose that of another."""
     try:
-        future_id = UUID(_ids.unsign(posted.get("future_id", ""), max_age=timedelta(days=7)))
+        return UUID(_ids.unsign(posted.get("future_id", ""), max_age=timedelta(days=7)))
     except signing.BadSignature:
         return uuid4()
-    return uuid4() if Connector.objects.filter(pk=future_id).exists() else future_id
 
 
 class PairsField(forms.CharField):
@@ -111,6 +110,11 @@ class EndpointForm(forms.Form):
 
     def clean(self) -> dict[str, Any]:
         data, current = self.cleaned_data, self.connector.current
+        if self.is_new and (made := Connector.objects.filter(pk=self.connector.pk).first()):
+            raise forms.ValidationError(
+                f"This page has already created {made}. Open that to change it, "
+                "or reload this page to add another."
+            )
         if any(name in self.errors for name in EndpointForm.base_fields):
             return data
         entry = signin.METHODS[data["signin"]].entry_from_form(self.posted)

@@ -26,7 +26,7 @@ class Overtaken(ValidationError):
             f"{newest} was saved{by} after you opened this page, so nothing of yours is saved yet."
         )
         self.newest = newest
-        self.changes = list(map(str, compare.versions(opened, newest))) if opened else []
+        self.changes = compare.for_log(opened, newest) if opened else []
 
 
 def save(form: SetupForm, *, by: Person) -> Version | None:

@@ -13,7 +13,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 
-from connectors import actions, health
+from connectors import actions, compare, health
 from connectors.admin import saving, switches
 from connectors.admin.base import ConnectorView
 from connectors.admin.forms import EndpointForm, SetupForm
@@ -62,7 +62,9 @@ class SetupView(ConnectorView):
 
 class Page(SetupView):
     def get(self, request: HttpRequest) -> HttpResponse:
-        current = self.current
+        current, form = self.current, self.form()
+        if current and not self.may_change:  # A webhook's URL can be its only key.
+            form.initial = {**form.initial, **compare.without_secrets(current).endpoint()}
         methods = [
             (method, options, method.inputs(options) if isinstance(method, FieldsMethod) else [])
             for method in METHODS.values()
@@ -76,7 +78,7 @@ class Page(SetupView):
                 self.connector
                 or f"Add {'an MCP connector' if self.kind.lists_tools else 'a webhook tool'}"
             ),
-            form=self.form(),
+            form=form,
             parameter_types=definition.TYPES,
             methods=methods,
             role_url=self.url("role"),

@@ -134,12 +134,20 @@ def test_a_person_adds_their_own_key(visit, look, host):
     card = page.locator(".panel", has_text=it.world.connector.name)
     for key, says in (("a typo", "The server rejected your key."), ("my-own-key", "Connected")):
         card.locator("[name=value]").fill(key)
+        look(page, f"connections-{key.replace(' ', '-')}")
         card.get_by_role("button", name="Save my key").click()
         expect(card).to_contain_text(says)
-        look(page, f"connections-{key}")
     eventually(it.api.tools)
     assert (outcome(it.call()), it.server.seen) == (("succeeded", None), ["me"])
     assert "my-own-key" not in page.content()
+
+    card.get_by_text("Replace my key").click()
+    card.locator("[name=value]").fill("a typo")
+    card.get_by_role("button", name="Save my key").click()
+    expect(card).to_contain_text("rejected your new key")
+    look(page, "connections-replaced")
+    card.get_by_role("button", name="Disconnect").dblclick()
+    expect(card).to_contain_text("Not connected")
 
 
 def test_role_setup_shows_the_external_id_that_the_connector_keeps(visit, look, staff, server, aws):

@@ -4,11 +4,12 @@ import sys
 
 import httpx
 import pytest
+from aiohttp import web
 from playwright.sync_api import expect
 
 from connectors.models import Connector
 from connectors.webhooks import signing
-from tests.support.receiver import Receiver
+from tests.support.receiver import Receiver, WebhookWorld
 from tests.support.upstream import text, tool
 from tests.support.world import World, new_person, unique
 
@@ -81,7 +82,7 @@ def test_tools_that_a_check_found_outlive_an_edit_of_the_url(visit, staff, serve
     assert "fresh" in Connector.objects.get(slug=world.slug).latest.enabled_tools
 
 
-def test_a_refused_save_loses_nothing_that_was_typed(visit, staff, server):
+def test_a_refused_save_loses_nothing_that_was_typed(visit, look, staff, server):
     world = World(server, signin=SIGNIN)
     page = visit(world.page, staff)
     save = page.get_by_role("button", name="Save tool settings")
@@ -94,6 +95,63 @@ def test_a_refused_save_loses_nothing_that_was_typed(visit, staff, server):
     expect(page.get_by_text("v2 was saved after you opened this page")).to_be_visible()
     expect(page.locator("[name=headers_value]")).to_have_value("typed-secret")
     assert world.connector.latest.number == 2
+    expect(page.locator("#overtaken")).to_contain_text("write: switches changed")
+    look(page, "overtaken")
+    page.get_by_label("URL", exact=True).fill(server.url)
+    page.get_by_label("Save this page over v2").check()
+    save.click()
+    expect(page.get_by_text("Saved v3")).to_be_visible()
+
+
+def test_ticks_outlive_enriching_the_guide_and_switching_off(world, visit, look, staff):
+    world.server.tools[0]["description"] = "Reads more."
+    world.refresh()
+    page = visit(world.page, staff)
+    page.get_by_label("Accept the new definition").check()
+    page.get_by_label("Agents may use write").uncheck()
+    page.get_by_role("button", name="Discover tools and enrich guide").click()
+    page.get_by_role("button", name="Discard").click()
+    page.get_by_role("button", name="Switch off").click()
+    expect(page.get_by_text("This connector is switched off")).to_be_visible()
+    look(page, "switched-off")
+    page.get_by_role("button", name="Save tool settings").click()
+    expect(page.get_by_text("Saved v2")).to_be_visible()
+    saved = world.connector.latest
+    assert (saved.tools[0].description, saved.enabled_tools) == ("Reads more.", ["read"])
+
+
+def test_enter_in_a_test_value_saves_nothing(studio, visit, look, staff, host):
+    world = WebhookWorld(receiver := host.add(Receiver))
+    receiver.answer = lambda _: web.Response(status=401, text="Bad signature")
+    page = visit(world.page, staff)
+    page.get_by_label("Description").fill("Not saved yet.")
+    page.get_by_label("Test value").first.fill("a@example.com")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("button", name="Send test")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(page.locator("#test")).to_contain_text("Bad signature")
+    expect(page.locator("#state")).to_contain_text("Credentials rejected")
+    look(page, "webhook-rejected")
+    assert (world.connector.latest.number, len(receiver.requests)) == (1, 1)
+
+
+@pytest.mark.parametrize("edit", ["headers", "added row", "removed row"])
+def test_leaving_for_versions_asks_first(studio, visit, staff, host, edit):
+    page, asked = visit(WebhookWorld(host.add(Receiver)).page, staff), []
+    page.on("dialog", lambda dialog: (asked.append(dialog.type), dialog.dismiss()))
+    if edit == "headers":
+        page.get_by_text("Headers and query parameters").click()
+        page.get_by_label("Headers", exact=True).fill("X-Version: 2")
+    elif edit == "added row":
+        page.get_by_role("button", name="Add a parameter").click()
+        page.keyboard.type("priority")
+    else:
+        page.locator("#parameters").get_by_role("button", name="Remove").last.click()
+    with page.expect_event("dialog"):
+        page.get_by_role("link", name="Versions").click(no_wait_after=True)
+    page.get_by_role("button", name="Save tool settings").click()
+    expect(page.get_by_text("Saved v2")).to_be_visible()
+    assert asked == ["beforeunload"]
 
 
 def test_a_connector_can_be_switched_off_and_deleted(world, visit, staff):

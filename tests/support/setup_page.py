@@ -38,7 +38,8 @@ class SetupPage(HTMLParser):
 
     def post(self, path, typed):
         self.fields |= typed
-        return self.client.post(path, {k: v for k, v in self.fields.items() if k})
+        sent = {name: value for name, value in self.fields.items() if name}
+        return self.client.post(path, sent, headers={"HX-Request": "true"})
 
     def save(self, **typed):
         """The page that follows, or the refusal."""

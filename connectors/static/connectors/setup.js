@@ -43,11 +43,11 @@ form.addEventListener("click", ({ target }) => {
     form.elements.accepted_guide.value = target.dataset.acceptGuide;
     document.getElementById("guide").replaceChildren(document.getElementById("guide-accepted").content);
   } else if (target.matches("[data-discard-guide]")) {
-    document.getElementById("guide").replaceChildren();
+    return document.getElementById("guide").replaceChildren();
   } else {
     return;
   }
-  update();
+  form.dispatchEvent(new Event("input", { bubbles: true })); // It is an unsaved change too.
 });
 form.addEventListener("input", ({ target }) => {
   if (target.name === "read_only") form.elements.ask.checked = !target.checked;

@@ -8,7 +8,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from connectors import actions, discovery, health, kinds, restoring, tools
+from connectors import actions, compare, discovery, health, kinds, restoring, tools
 from connectors.importing import entries
 from connectors.importing.entries import ConfigEntry, ConnectorEntry
 from connectors.lib.people import person_of
@@ -20,7 +20,9 @@ from studio.config.entries import Report
 from studio.refusal import Refusal
 
 
-def _described(version: Version) -> ConfigEntry:
+def _described(version: Version, request: Request) -> ConfigEntry:
+    if not request.user.has_perm("connectors.change_connector"):
+        version = compare.without_secrets(version)
     return entries.describe(version, lambda key: "")  # Sent back, a blank keeps the secret.
 
 
@@ -42,7 +44,7 @@ class ConnectorEntries(Entries):
             "skipped": found.skipped,
             "changed_tools": sorted(found.changed),
         }
-        return _described(row.latest) | {"status": status}
+        return _described(row.latest, self.request) | {"status": status}
 
     def apply(self, entry: ConfigEntry, report: Report) -> None:
         known = Connector.objects.filter(slug=entry["slug"]).first()
@@ -141,7 +143,8 @@ class OneVersion(ConnectorView):
         version = self.version("view", slug, number)
         definitions = [tool.definition for tool in version.tools if not tool.gone]
         return Response(
-            _summary(version) | {"connector": _described(version), "definitions": definitions}
+            _summary(version)
+            | {"connector": _described(version, request), "definitions": definitions}
         )
 
 
