@@ -15,6 +15,7 @@ from connectors.lib import sql
 from studio.calls.models import Call, Run, Status
 from tests.support.pages import new_run
 from tests.support.pictures import PICTURE
+from tests.support.ports import eventually
 from tests.support.signin import browser_of
 from tests.support.world import as_person, new_person, unique
 
@@ -135,18 +136,18 @@ def test_each_count_links_to_the_calls_that_it_counted(world, browser):
     world.server.on["tools/call"] = lambda *_: web.Response(status=500)
     world.call("read")
 
-    def counted(path):
-        found = re.findall(
-            r'href="(/admin/calls/call/\?.*?)".*?>\D*([\d,]+)', browser.get(path).text
-        )
-        for address, count in found:
-            listed = browser.get(html.unescape(address)).context["cl"]
-            assert listed.result_count == int(count.replace(",", "")), address
-        return [count for _, count in found]
+    def counts(path):
+        """Those on the page, if each is the length of its list."""
+        links = r'href="(/admin/calls/call/\?.*?)".*?>\D*([\d,]+)'
+        found = re.findall(links, browser.get(path).text)
+        shown = [int(count.replace(",", "")) for _, count in found]
+        listed = [browser.get(html.unescape(to)).context["cl"].result_count for to, _ in found]
+        return shown if shown == listed else []
 
-    assert counted(f"/admin/calls/call/recent/{world.connector.pk}/") == ["14", "13"]
-    assert len(counted("/admin/")) >= 3
-    Call.objects.filter(run=read["run"]).update(finding="Made up.")
+    assert counts(f"/admin/calls/call/recent/{world.connector.pk}/") == [14, 13]
+    # Other tests' calls can end between two requests.
+    assert len(eventually(lambda: counts("/admin/"))) >= 3
+    Call.objects.filter(run=read["run"]).update(finding="Off the home page again.")
 
 
 def test_the_link_to_any_call_of_a_long_run_opens_that_call(world, browser):
