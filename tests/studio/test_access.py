@@ -42,9 +42,9 @@ RULES = {
     r"api/v1/(calls/ID(/cancel|/file)?|runs/ID(/trace|/files)?)": set(),
     r"api/v1/(approvals|grants)": {"token"},
     r"api/v1/staff/.*": set(),  # For staff's own tokens; see test_staff_api.
-    r"api/v1/approvals/ID/(allow|deny)": set(),
+    r"api/v1/approvals/ID/(allow|deny|take-back)": set(),
     r"inbox/(changes/|history/)?|runs/|connections/(callback/(ID/)?)?": SIGNED_IN,
-    r"inbox/ID/(decide/)?|inbox/grants/ID/revoke/": {"Approvers"},
+    r"inbox/ID/((decide|take-back)/)?|inbox/grants/ID/revoke/": {"Approvers"},
     r"runs/ID/|files/ID/|runs/calls/ID/images/ID/": READERS,
     r"playground/agent/ID/|runs/calls/ID/explain/": EDITORS,
     r"playground/ID/((changes|say|stop|tool|call)/)?": set(),
