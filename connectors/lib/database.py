@@ -4,7 +4,7 @@ import asyncio
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
 
@@ -12,14 +12,18 @@ LONGEST_OUTAGE_SECONDS = 300
 _sqlite_writer = threading.RLock()
 
 
-@contextmanager
-def write_transaction() -> Iterator[None]:
+def turn_to_write() -> AbstractContextManager[object]:
     """SQLite makes a second writer sleep and retry. Threads queue here instead.
 
-    Inside another transaction it has SQLite's own lock already, and must not wait for this one.
+    Inside a transaction it has SQLite's own lock already, and must not wait for this one.
     """
     queues = connection.vendor == "sqlite" and not connection.in_atomic_block
-    with _sqlite_writer if queues else nullcontext(), transaction.atomic():
+    return _sqlite_writer if queues else nullcontext()
+
+
+@contextmanager
+def write_transaction() -> Iterator[None]:
+    with turn_to_write(), transaction.atomic():
         yield
 
 

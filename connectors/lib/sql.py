@@ -64,13 +64,8 @@ def columns_of(
     sql = f"{_selecting(model, names)} WHERE ({' OR '.join(tests)})"
     sql += f" AND {also}" if also else ""
     sql += _LOCKS[lock] if database.features.has_select_for_update else ""
-    parameters = [
-        _prepared(value, fields[name], database)
-        for name, values in wanted.items()
-        for value in values
-    ]
     with database.cursor() as cursor:
-        cursor.execute(sql, parameters)
+        cursor.execute(sql, _parameters(model, wanted))
         return cursor.fetchall()
 
 
@@ -126,13 +121,15 @@ def insert(objects: Sequence[Model]) -> None:
     """Their primary keys must be set. No signal is sent."""
     if not objects:
         return
-    model = type(objects[0])
+    model, database = type(objects[0]), connections[DEFAULT_DB_ALIAS]
     fields = _fields(model)
     columns = ",".join(f'"{field.column}"' for field in fields.values())
-    places = ",".join(["%s"] * len(fields))
-    sql = f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({places})"
-    values_of = itemgetter(*fields)
-    _run(sql, list(fields.values()), [values_of(vars(each)) for each in objects])
+    into, values_of = f"{model._meta.db_table} ({columns})", itemgetter(*fields)
+    rows = _prepared_rows(fields.values(), [values_of(vars(each)) for each in objects])
+    if database.vendor == "postgresql" and len(rows) > 1:
+        _copy(into, rows)
+    else:
+        _run(f"INSERT INTO {into} VALUES ({','.join(['%s'] * len(fields))})", rows)
     for saved in objects:
         saved._state.adding, saved._state.db = False, DEFAULT_DB_ALIAS
 
@@ -155,44 +152,64 @@ def update(model: type[Model], changes: list[tuple[Columns, Columns]]) -> int:
         where = " AND ".join(f'"{fields[name].column}" = %s' for name in old_names)
         setting = ",".join(f'"{fields[name].column}" = %s' for name in new_names)
         sql = f"UPDATE {model._meta.db_table} SET {setting} WHERE {where}"
-        count += _run(sql, [fields[name] for name in new_names + old_names], values)
+        count += _run(sql, _prepared_rows([fields[n] for n in new_names + old_names], values))
     return count
 
 
-def delete(model: type[Model], keys: Collection[Any]) -> None:
-    """For a model that nothing refers to. No signal is sent."""
-    if keys:
-        key = model._meta.pk
-        sql = f"DELETE FROM {model._meta.db_table} WHERE {_among(key, keys)}"
-        _run(sql, [key] * len(keys), [list(keys)])
+def delete(model: type[Model], **wanted: Collection[Any]) -> None:
+    """The rows in which each of these columns has a wanted value. It takes locks as `select` does.
 
-
-def delete_matching(model: type[Model], names: tuple[str, ...], rows: list[list[Any]]) -> None:
-    """The same, for each row that has these values. They are taken in order, like locks."""
-    fields = [_fields(model)[name] for name in names]
-    where = " AND ".join(f'"{field.column}" = %s' for field in fields)
-    _run(f"DELETE FROM {model._meta.db_table} WHERE {where}", fields, sorted(rows))
+    For a model that nothing refers to. No signal is sent.
+    """
+    if not all(wanted.values()):
+        return
+    database, fields, key = connections[DEFAULT_DB_ALIAS], _fields(model), model._meta.pk
+    tests = " AND ".join(_among(fields[name], values) for name, values in wanted.items())
+    lock = " ORDER BY 1 FOR UPDATE" if database.features.has_select_for_update else ""
+    chosen = f"{_selecting(model, (key.attname,))} WHERE {tests}{lock}"
+    sql = f'DELETE FROM {model._meta.db_table} WHERE "{key.column}" IN ({chosen})'
+    _run(sql, [_parameters(model, wanted)])
 
 
 def _among(field: Field, values: Collection[Any]) -> str:
     return f'"{field.column}" IN ({",".join(["%s"] * len(values))})'
 
 
-def _run(sql: str, fields: list[Field], rows: list[list[Any]]) -> int:
+def _run(sql: str, rows: list[list[Any]]) -> int:
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        if len(rows) == 1:
+            cursor.execute(sql, rows[0])
+        else:
+            cursor.executemany(sql, rows)
+        return cursor.rowcount
+
+
+def _copy(into: str, rows: list[list[Any]]) -> None:
+    """psycopg takes under half as long over this as over an INSERT for each row."""
     database = connections[DEFAULT_DB_ALIAS]
-    prepared = [
+    with (
+        database.cursor() as cursor,
+        database.wrap_database_errors,
+        cursor.copy(f"COPY {into} FROM STDIN") as copy,
+    ):
+        for row in rows:
+            copy.write_row(row)
+
+
+def _parameters(model: type[Model], wanted: Mapping[str, Collection[Any]]) -> list[Any]:
+    database, fields = connections[DEFAULT_DB_ALIAS], _fields(model)
+    return [_prepared(value, fields[name], database) for name in wanted for value in wanted[name]]
+
+
+def _prepared_rows(fields: Collection[Field], rows: list[list[Any]]) -> list[list[Any]]:
+    database = connections[DEFAULT_DB_ALIAS]
+    return [
         [
             value if type(value) in _PLAIN else _prepared(value, field, database)
             for field, value in zip(fields, row, strict=True)
         ]
         for row in rows
     ]
-    with database.cursor() as cursor:
-        if len(prepared) == 1:
-            cursor.execute(sql, prepared[0])
-        else:
-            cursor.executemany(sql, prepared)
-        return cursor.rowcount
 
 
 def _prepared(value: Any, field: Field, database: Any) -> Any:

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db import DatabaseError, InterfaceError
 
 from connectors.lib import sql
-from connectors.lib.database import ride_out_outage, write_transaction
+from connectors.lib.database import ride_out_outage, turn_to_write, write_transaction
 from connectors.lib.grouping import Grouper
 from studio.calls import actions
 from studio.calls.messaging import announcements
@@ -54,15 +54,15 @@ def cancel_request(request_digest: str) -> None:
 def note_fetched(call: Call) -> None:
     """A client that fetches an ended call by its id has its outcome too."""
     if call.ended and sql.select(Uncollected, "call_id", [call.pk]):
-        with write_transaction():
-            sql.delete(Uncollected, [call.pk])
+        with turn_to_write():
+            sql.delete(Uncollected, call_id=[call.pk])
 
 
 def _collect_all(collected: list[tuple[str, UUID]]) -> list[None]:
-    # Not one whose client had cancelled its request, and so threw the outcome away.
-    holders = [[call_id, hold_id] for hold_id, call_id in collected]
-    with write_transaction():
-        sql.delete_matching(Uncollected, ("call_id", "held_by"), holders)
+    # Not one that is no longer held: its client had cancelled, and so threw the outcome away.
+    hold_ids, call_ids = zip(*collected, strict=True)
+    with turn_to_write():
+        sql.delete(Uncollected, call_id=call_ids, held_by=hold_ids)
     return [None] * len(collected)
 
 

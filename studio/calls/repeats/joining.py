@@ -81,7 +81,7 @@ class Ledger:
             self._add(call.pk, call, conversation)
 
     def save(self) -> None:
-        sql.delete(Uncollected, self._removed)
+        sql.delete(Uncollected, call_id=self._removed)
         sql.insert(self._added)
 
     def _come_between(self, row: Uncollected, write: Call) -> None:
@@ -136,9 +136,8 @@ def forget_old() -> None:
     too_old = Q(call__ended_at__lt=timezone.now() - JOINABLE_AFTER_ENDING)
     old = list(Uncollected.objects.filter(too_old).values_list("pk", flat=True)[:20_000])
     with write_transaction():
-        sql.delete(
-            Uncollected, [row.pk for row in sql.select(Uncollected, "call_id", old, lock="skip")]
-        )
+        free = sql.select(Uncollected, "call_id", old, lock="skip")
+        sql.delete(Uncollected, call_id=[row.pk for row in free])
 
 
 def _state(row: Uncollected, call: Call) -> State:
