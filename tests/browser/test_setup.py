@@ -99,7 +99,7 @@ def test_a_refused_save_loses_nothing_that_was_typed(visit, look, staff, server)
     look(page, "overtaken")
     page.get_by_label("URL", exact=True).fill(server.url)
     page.get_by_label("Save this page over v2").check()
-    save.click()
+    page.get_by_role("button", name="Save tool settings (v3)").click()
     expect(page.get_by_text("Saved v3")).to_be_visible()
 
 

@@ -162,7 +162,7 @@ def test_a_webhook_test_marks_the_connector_only_as_a_call_would(host, staff, st
     assert "It needs a sign-in" not in shown
     world.refresh()  # Looking up its address proves nothing.
     assert state(world) == "Credentials rejected"
-    assert "The last call or test failed" in SetupPage(staff, world.page).text
+    assert "A call or test failed" in SetupPage(staff, world.page).text
 
 
 def test_a_403_does_not_claim_that_signing_in_worked(host, staff, state):

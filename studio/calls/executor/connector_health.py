@@ -4,10 +4,11 @@ import time
 from collections.abc import Hashable
 from typing import Any
 
-from connectors import actions, kinds
+from connectors import actions, failures, kinds
 from connectors.connections import standing
 from studio.calls.executor.jobs import Job
 
+TELLING = {"", *failures.OF_THE_CONNECTOR, *failures.TURNED_AWAY}  # Others are about one call.
 RECHECK_SECONDS = 30  # Another process may have noted a failure since.
 _fine_until: dict[Hashable, float] = {}
 
@@ -17,7 +18,7 @@ def note(endings: list[tuple[Job, dict[str, Any]]]) -> None:
     latest = {
         (job.pinned.version.pk, job.pinned.speaks_for, job.connection_id): (job.pinned, columns)
         for job, columns in endings
-        if job.pinned
+        if job.pinned and columns["error_code"] in TELLING
     }
     for route, (pinned, columns) in latest.items():
         code, connection_id = columns["error_code"], route[-1]
