@@ -40,7 +40,7 @@ RULES = {
     r"healthz|readyz|connections/client.json|docs/mcp|api/v1/schema": EVERYONE,
     r"mcp|api/v1/(tools|calls|runs)": {"agent"},
     r"api/v1/(calls/ID(/cancel|/file)?|runs/ID(/trace|/files)?)": set(),
-    r"api/v1/(approvals|grants)": {"token"},
+    r"api/v1/(approvals(/allowed)?|grants)": {"token"},
     r"api/v1/staff/.*": set(),  # For staff's own tokens; see test_staff_api.
     r"api/v1/approvals/ID/(allow|deny|take-back)": set(),
     r"inbox/(changes/|history/)?|runs/|connections/(callback/(ID/)?)?": SIGNED_IN,
@@ -54,7 +54,7 @@ RULES = {
     rf"{PEOPLE}({READING}|{WRITING}|/ID/password/)|({NETWORK}|{RECORDS}){WRITING}": set(),
     rf"{NETWORK}({READING}|/export/ID/)": {"Auditors"},
     rf"({SET_UP}|{RECORDS}){READING}|{RECORDS}/recent/ID/": READERS,
-    rf"{SET_UP}/(ID/(versions|download)|tools/ID)/": READERS,
+    rf"{SET_UP}/(ID/(versions|download|state)|tools/ID)/": READERS,
     rf"{SET_UP}({WRITING}|/install/|/import/|/try/|/ID/(keys|rollback|switch)/)": EDITORS,
     rf"{SET_UP}/(ID/)?(role|test)/": EDITORS,
     rf"{SET_UP}/(ID/)?(test|guide)/ID/": set(),
