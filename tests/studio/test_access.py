@@ -42,7 +42,7 @@ RULES = {
     r"api/v1/(calls/ID(/cancel|/file)?|runs/ID(/trace|/files)?)": set(),
     r"api/v1/(approvals(/allowed)?|grants)": {"token"},
     r"api/v1/staff/.*": set(),  # For staff's own tokens; see test_staff_api.
-    r"api/v1/approvals/ID/(allow|deny|take-back)": set(),
+    r"api/v1/approvals/ID(/allow|/deny|/take-back)?": set(),
     r"inbox/(changes/|history/)?|runs/|connections/(callback/(ID/)?)?": SIGNED_IN,
     r"inbox/ID/((decide|take-back)/)?|inbox/grants/ID/revoke/": {"Approvers"},
     r"runs/ID/|files/ID/|runs/calls/ID/images/ID/": READERS,
