@@ -104,14 +104,14 @@ def test_the_policies_from_role_setup_let_a_connector_in(visit, look, ours, acco
     page.goto(f"{ours.url}/admin/connectors/connector/add/")
     slug = fill_in_a_connector(page, gateway.url, "aws_iam")
     page.get_by_label("Region").fill(REGION)
-    expect_test_to_say(page, "access_refused")  # Studio's own identity may do nothing.
+    expect_test_to_say(page, "HTTP 403")  # Studio's own identity may do nothing.
 
     page.get_by_label("Role to assume").fill(ROLE)
     page.get_by_role("button", name="Role setup").click()
     external_id, trust = shown(page, "External ID"), shown(page, "Trust policy")
     look(page, "role-setup")
     account.do("create_role", RoleName="crm", AssumeRolePolicyDocument=trust)
-    expect_test_to_say(page, "role_not_assumed")
+    expect_test_to_say(page, f"could not assume {ROLE} (AccessDenied)")
     own_policy = shown(page, "Policy for Studio's role")
     account.do("put_user_policy", UserName="studio", PolicyName="crm", PolicyDocument=own_policy)
 
@@ -119,7 +119,7 @@ def test_the_policies_from_role_setup_let_a_connector_in(visit, look, ours, acco
     account.do("update_assume_role_policy", RoleName="crm", PolicyDocument=anothers)
     expect_test_to_say(page, f"could not assume {ROLE} (AccessDenied)")
     account.do("update_assume_role_policy", RoleName="crm", PolicyDocument=trust)
-    expect_test_to_say(page, "access_refused")  # The role has no permission yet.
+    expect_test_to_say(page, "HTTP 403")  # The role has no permission yet.
     look(page, "role-refused")
 
     permission = json.loads(shown(page, "Example permission policy"))
