@@ -41,6 +41,8 @@ def connect(request: HttpRequest, version_id: UUID) -> HttpResponse:
     # The page may be from before a later version, which changed nothing about signing in.
     shown = Version.objects.filter(pk=version_id).defer("tools_json").first()
     binding = shown and signin.personal_binding(shown)
+    if shown and not binding:
+        raise Http404
     offer = offers.made_to(person_of(request))[0].get(binding or "")
     if offer is None:
         if request.method == "POST":
