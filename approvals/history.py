@@ -10,7 +10,7 @@ from approvals.models import Approval, ApprovalQuerySet
 from connectors.lib import jsontext, text
 
 MOST_WORDS = 10
-READ_LENGTH, SHOWN_LENGTH = 2000, 300  # Of the arguments.
+READ_LENGTH, SHOWN_LENGTH = 2000, 160  # Of the arguments.
 
 
 def search(approvals: ApprovalQuerySet, query: str) -> ApprovalQuerySet:
@@ -50,12 +50,13 @@ def rows(approvals: ApprovalQuerySet) -> list[tuple[Approval, str]]:
     """Each with the start of its arguments. They can be megabytes long, so no more is read."""
     listed = approvals.with_people().defer("arguments_json")
     return [
-        (each, _preview(each.start))
+        (each, preview(each.start))
         for each in listed.annotate(start=Left("arguments_json", READ_LENGTH))
     ]
 
 
-def _preview(start: str) -> str:
+def preview(arguments_json: str) -> str:
+    start = arguments_json[:READ_LENGTH]
     with suppress(ValueError):  # If it was cut, it is shown as it is stored.
         start = jsontext.readable(jsontext.loads(start))
     return text.excerpt(start, SHOWN_LENGTH)

@@ -28,11 +28,12 @@ INLINE_LENGTH = 20_000
 @login_required
 def inbox(request: HttpRequest) -> HttpResponse:
     user = person_of(request)
+    waiting = _in_scope(request).awaiting(user)
     cards = [
-        *_cards(_in_scope(request).awaiting(user))[:PAGE_SIZE],
+        *_cards(waiting)[:PAGE_SIZE],
         *_cards(Approval.objects.awaiting_others(user))[:PAGE_SIZE],
     ]
-    context = {"approvals": cautions.add_to(cards), "counts": _counts(request)}
+    context = {"approvals": cautions.add_to(cards), "counts": _counts(request, waiting)}
     return render(request, "approvals/inbox.html", context | _scope(request))
 
 
@@ -61,9 +62,10 @@ def changes(request: HttpRequest) -> HttpResponse:
         "removed": (shown | warned).keys() - {a.pk for a in found},  # No longer theirs.
     }
     if "only_shown" not in request.GET:
-        new = _in_scope(request).awaiting(user).exclude(pk__in=shown)
+        waiting = _in_scope(request).awaiting(user)
+        new = waiting.exclude(pk__in=shown)
         context["arrived"] = cautions.add_to(_cards(new)[: max(0, PAGE_SIZE - len(awaited))])
-        if (counts := _counts(request))["mark"] != request.GET.get("counted"):
+        if (counts := _counts(request, waiting))["mark"] != request.GET.get("counted"):
             context |= {"counts": counts} | _scope(request)
     return render(request, "approvals/changes.html", context)
 
@@ -115,10 +117,10 @@ def _in_scope(request: HttpRequest) -> ApprovalQuerySet:
     return Approval.objects.addressed_to(person_of(request))
 
 
-def _counts(request: HttpRequest) -> dict[str, Any]:
+def _counts(request: HttpRequest, waiting: ApprovalQuerySet) -> dict[str, Any]:
     user, scope = person_of(request), _scope(request)
     counts = {
-        "waiting": _in_scope(request).awaiting(user).count(),
+        "waiting": waiting.count(),
         "everyones": Approval.objects.awaiting(user).count() if scope["may_see_everyone"] else 0,
         "grants": grants.open_to(user).count(),
     }

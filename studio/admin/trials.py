@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from django.db.models import QuerySet
 
-from approvals import rules
+from approvals import history, rules
 from approvals.conditions import Answer, Conditions, Facts
 from approvals.models import Effect, Rule
 from approvals.rules import Ruleset, Verdict
@@ -25,6 +25,7 @@ STRICTNESS = ["", Effect.ALLOW, Effect.ASK, Effect.DENY]
 
 class Example(NamedTuple):
     call: Call
+    arguments: str
     answer: Answer
     verdict: Verdict  # It says why only if the rule does not have its way.
 
@@ -55,7 +56,9 @@ def try_out(rule: Rule) -> Trial:
         else:
             trial.failed[verdict.effect] += 1
         if len(trial.examples) < MOST_SHOWN:
-            trial.examples.append(Example(call, answer, verdict))
+            trial.examples.append(
+                Example(call, history.preview(call.arguments_json), answer, verdict)
+            )
     return trial
 
 

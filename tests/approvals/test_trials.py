@@ -29,11 +29,11 @@ def test_a_trial_says_when_another_rule_holds_a_call(world, staff):
 
 def test_a_trial_knows_of_a_changed_tool_and_of_one_that_is_off(world, staff):
     for tool in ("read", "write"):
-        world.call(tool)
+        world.call(tool, {"city": "Zürich"})
     world.server.tools[0]["description"] = "Something else."
     world.change(tools={"write": {"enabled": False}})
     said = trial(world, staff)
-    assert "Ask The server changed this tool" in said
+    assert '{"city":"Zürich"} Ask The server changed this tool' in said
     assert "Deny The agent cannot use this tool" in said
 
 
