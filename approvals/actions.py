@@ -11,9 +11,8 @@ from django.db.models import Count, Exists, F, Max, OuterRef, Q
 from django.dispatch import Signal
 from django.utils import timezone
 
-from approvals import grants, needs
 from approvals.models import Approval, ApprovalQuerySet, Need, Status
-from approvals.rules import Verdict
+from approvals.rules import Verdict, grants, needs
 from connectors.audit import log
 from connectors.lib.database import write_transaction
 from connectors.lib.people import Person

@@ -9,8 +9,9 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
 
-from approvals import grants, notifications
+from approvals import notifications
 from approvals.models import Channel, Grant
+from approvals.rules import grants
 from connectors.audit import log
 from connectors.audit.history import AuditedAdmin
 from connectors.egress import urls

@@ -10,8 +10,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from approvals import grants
 from approvals.models import Grant
+from approvals.rules import grants
 from approvals.views.common import PAGE_SIZE
 from connectors.lib.people import person_of
 

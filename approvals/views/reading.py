@@ -13,8 +13,9 @@ from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from approvals import cautions, grants, history
+from approvals import cautions, history
 from approvals.models import Approval, ApprovalQuerySet, Status
+from approvals.rules import grants
 from approvals.views.common import PAGE_SIZE, not_yours, parse_id
 from connectors.lib import text
 from connectors.lib.people import person_of

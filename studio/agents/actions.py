@@ -8,7 +8,7 @@ from django.db.models import F, QuerySet
 from django.db.models.signals import post_save, pre_delete
 from django.dispatch import receiver
 
-from approvals import grants
+from approvals.rules import grants
 from connectors.actions import find_users, first_tools_found
 from connectors.audit import log
 from connectors.lib import config_cache

@@ -9,8 +9,9 @@ from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from approvals import actions, cautions, grants
+from approvals import actions, cautions
 from approvals.models import Approval, ApprovalQuerySet, Grant, Status
+from approvals.rules import grants
 from connectors.audit import log
 from connectors.audit.models import Via
 from connectors.lib.people import person_of

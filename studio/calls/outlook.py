@@ -4,8 +4,9 @@ from typing import Any
 
 from django.dispatch import receiver
 
-from approvals import grants, rules
+from approvals import rules
 from approvals.models import Approval, Effect
+from approvals.rules import grants
 from connectors.lib import config_cache
 from studio.agents import toolset
 from studio.agents.models import Agent

@@ -12,9 +12,9 @@ from typing import Any
 from django.conf import settings
 from django.utils import timezone
 
-from approvals import conditions, grants, rules
+from approvals import conditions, rules
 from approvals.models import Effect, Grant
-from approvals.rules import Verdict
+from approvals.rules import Verdict, grants
 from connectors.lib.config_cache import Snapshot
 from studio.accounts.models import Person
 from studio.agents.models import Agent

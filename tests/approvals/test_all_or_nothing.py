@@ -6,8 +6,9 @@ import pytest
 from django.db import OperationalError
 from django.db.models.signals import pre_save
 
-from approvals import actions, grants
+from approvals import actions
 from approvals.models import Approval, Grant
+from approvals.rules import grants
 from connectors.audit.models import Entry
 from tests.support.world import World
 

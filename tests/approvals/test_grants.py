@@ -5,8 +5,8 @@ from django.conf import settings
 from django.contrib.auth.models import Group
 from django.utils import timezone
 
-from approvals import grants
 from approvals.models import Grant
+from approvals.rules import grants
 from connectors.audit.models import Entry
 from connectors.lib import config_cache
 from studio.agents.actions import issue_key

@@ -7,8 +7,8 @@ from django.db.models import F
 from django.utils import timezone
 
 from approvals import actions as approvals
-from approvals import grants
 from approvals.models import Approval
+from approvals.rules import grants
 from connectors.lib import config_cache
 from connectors.lib.config_cache import Snapshot
 from connectors.lib.database import write_transaction

@@ -15,8 +15,8 @@ from django.db.models.signals import m2m_changed, post_delete
 from django.dispatch import receiver
 from django.utils import timezone
 
-from approvals.messages import MOST_LISTED, Message
 from approvals.models import Approval, ApprovalQuerySet, Channel, Need, Notice, Requester
+from approvals.notifications.messages import MOST_LISTED, Message
 from approvals.outbox import Outbox, Send
 from connectors.egress import rules
 from connectors.failures import Failure
