@@ -7,7 +7,6 @@ from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
 from approvals.models import Grant
@@ -16,7 +15,6 @@ from approvals.views.common import PAGE_SIZE
 from connectors.lib.people import person_of
 
 
-@never_cache
 @require_safe
 @login_required
 def list_grants(request: HttpRequest) -> HttpResponse:

@@ -10,7 +10,6 @@ from django.db.models.functions import Length
 from django.db.models.lookups import LessThanOrEqual
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from approvals import cautions, history
@@ -24,7 +23,6 @@ from connectors.lib.people import person_of
 INLINE_LENGTH = 20_000
 
 
-@never_cache
 @require_safe
 @login_required
 def inbox(request: HttpRequest) -> HttpResponse:
@@ -38,7 +36,6 @@ def inbox(request: HttpRequest) -> HttpResponse:
     return render(request, "approvals/inbox.html", context | _scope(request))
 
 
-@never_cache
 @require_safe
 @login_required
 def changes(request: HttpRequest) -> HttpResponse:
@@ -71,7 +68,6 @@ def changes(request: HttpRequest) -> HttpResponse:
     return render(request, "approvals/changes.html", context)
 
 
-@never_cache
 @require_safe
 @login_required
 def past(request: HttpRequest) -> HttpResponse:
@@ -85,7 +81,6 @@ def past(request: HttpRequest) -> HttpResponse:
     return render(request, "approvals/history.html", context | _scope(request))
 
 
-@never_cache
 @require_safe
 @login_required
 def detail(request: HttpRequest, approval_id: UUID) -> HttpResponse:

@@ -7,7 +7,6 @@ from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_GET, require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
@@ -22,7 +21,6 @@ from connectors.models import Connection, Connector, Draft, Version
 from connectors.signin import named_secrets
 
 
-@never_cache
 @require_safe
 @login_required
 def connections(request: HttpRequest) -> HttpResponse:
@@ -33,7 +31,6 @@ def connections(request: HttpRequest) -> HttpResponse:
     return render(request, "connections/connections.html", context)
 
 
-@never_cache
 @login_required
 @sensitive_post_parameters()
 def connect(request: HttpRequest, version_id: UUID) -> HttpResponse:
@@ -75,7 +72,6 @@ def _save_keys(request: HttpRequest, offer: offers.Offer) -> HttpResponse:
     return HttpResponseClientRefresh()  # Its card says how the check goes.
 
 
-@never_cache
 @login_required
 def connect_for_test(request: HttpRequest, draft_id: UUID) -> HttpResponse:
     """Opened in a new tab from the set-up page, which must not lose what was typed."""
@@ -87,7 +83,6 @@ def connect_for_test(request: HttpRequest, draft_id: UUID) -> HttpResponse:
     return render(request, "connections/for_test.html", {"host": URL(draft.url).host})
 
 
-@never_cache
 @require_GET
 @login_required
 def callback(request: HttpRequest, provider: str = "") -> HttpResponse:

@@ -9,7 +9,6 @@ from django.contrib.admin.views.decorators import staff_member_required
 from django.contrib.auth.decorators import permission_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 from django_htmx.http import trigger_client_event
 
@@ -31,7 +30,7 @@ MAX_MESSAGE_LENGTH = 20_000
 
 def for_editors(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
     permitted = permission_required("agents.change_agent", raise_exception=True)
-    return never_cache(staff_member_required(permitted(view), login_url="login"))
+    return staff_member_required(permitted(view), login_url="login")
 
 
 def in_own_chat(view: Callable[[HttpRequest, Run], HttpResponse]) -> Callable[..., HttpResponse]:

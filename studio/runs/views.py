@@ -9,7 +9,6 @@ from django.core.paginator import Paginator
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
 from approvals.models import MAX_NOTE_LENGTH
@@ -20,7 +19,6 @@ from studio.calls.models import UNEXPLAINED, Call, Run
 from studio.runs import board, finding, media, steps
 
 
-@never_cache
 @require_safe
 @login_required
 def mine(request: HttpRequest) -> HttpResponse:
@@ -31,7 +29,6 @@ def mine(request: HttpRequest) -> HttpResponse:
     return render(request, "runs/runs.html", context)
 
 
-@never_cache
 @require_safe
 @login_required
 def page(request: HttpRequest, run_id: UUID) -> HttpResponse:
@@ -75,7 +72,6 @@ def _choose(listed: list[steps.Step], wanted: UUID | None) -> steps.Step | None:
     raise Http404
 
 
-@never_cache
 @require_safe
 @login_required
 def image(request: HttpRequest, call_id: UUID, number: int) -> HttpResponse:

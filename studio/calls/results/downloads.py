@@ -12,7 +12,6 @@ from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpRespons
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.utils.http import content_disposition_header
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from connectors.lib.people import person_of
@@ -22,7 +21,6 @@ CHUNK_BYTES = 2**20
 KINDS = {".json": "application/json", ".txt": "text/plain; charset=utf-8"}
 
 
-@never_cache
 @require_safe
 @login_required
 def for_person(request: HttpRequest, call_id: UUID) -> HttpResponseBase:
