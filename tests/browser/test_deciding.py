@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from approvals.models import Approval, Grant
 from tests.support.inbox import id_of
-from tests.support.world import new_group, new_person
+from tests.support.world import as_person, new_group, new_person
 
 pytestmark = pytest.mark.once
 SHARED_NOTE = "Why you deny the chosen calls"
@@ -139,6 +139,21 @@ def test_two_open_inboxes_and_the_askers_page_follow_an_allow(world, visit, look
         for name in (ana.username, ben.username, "It ran."):
             expect(page.locator(".verdict")).to_contain_text(name)
     assert len(world.server.calls) == 1
+
+
+def test_a_call_that_still_waits_stays_readable_and_does_not_fold_by_itself(world, visit):
+    ana, ben = new_person(), new_person()
+    world.rules({"then": "ask", "group": new_group(ana, ben).name, "approvers": 2})
+    call = world.waiting_call({"amount": 900})
+    page = visit("/inbox/", ana)
+    page.get_by_role("button", name="Allow", exact=True).click()
+    expect(page.get_by_role("button", name="Take back")).to_be_visible()
+    expect(page.locator(".fields")).to_be_visible()
+
+    # Folding now would move the next card's buttons under the pointer.
+    as_person(ben).decide(call, "deny")
+    expect(page.locator(".verdict")).to_contain_text("Denied")
+    expect(page.locator(".fields")).to_be_visible()
 
 
 def test_allow_covers_stays_inside_its_card_on_a_phone(world, visit):

@@ -91,10 +91,13 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (document.activeElement === card) focusedBeforeSending.focus({ preventScroll: true });
 });
 
-document.addEventListener("htmx:afterSwap", ({ target }) => {
+document.addEventListener("htmx:afterSwap", ({ target, detail }) => {
   const card = target.closest(".card.yours");
   const isDecided = card && !isWaiting(card); // Not after an objection, or taking an Allow back.
   if (isDecided && document.activeElement === card && move(card, 1)) movedOnAt = Date.now();
+  // While the call waits it stays readable, and someone else may end it at any moment.
+  const isAnswer = detail.requestConfig?.verb === "post";
+  if (isAnswer && card?.querySelector("footer > [name=shown]")) card.classList.remove("yours");
 });
 
 function refresh() {
