@@ -100,7 +100,7 @@ def take_back(approval_id: UUID, *, by: Person) -> Approval:
         _lock_while_waiting(approval)
         if approval.allowed_by.contains(by):
             approval.allowed_by.remove(by)
-            log.record("took back an Allow", approval, [f"Agent: {approval.requester}"], by=by)
+            log.record("took back", approval, [f"Agent: {approval.requester}"], by=by)
     return approval
 
 

@@ -48,12 +48,19 @@ def test_the_first_keeps_the_call_in_sight_and_can_take_the_allow_back(world, ca
 
     for _ in range(2):  # The second is from another tab.
         assert "Deny Allow" in words(browser.post(f"{case.page}take-back/", headers=HTMX))
-    assert Entry.objects.filter(subject_id=case.id, action="took back an Allow").count() == 1
+    assert Entry.objects.filter(subject_id=case.id, action="took back").count() == 1
     assert "No decisions yet" in words(browser.get("/inbox/history/"))
     assert case.do(case.ben, "allow").json()["status"] == "waiting"
     assert case.do(case.ana, "allow").json()["status"] == "allowed"
     assert "too late" in words(browser.post(f"{case.page}take-back/", follow=True))
     assert (world.api.ended(case.call)["status"], len(world.server.calls)) == ("succeeded", 1)
+
+
+def test_the_audit_log_says_that_an_allow_was_taken_back(case):
+    case.do(case.ana, "allow"), case.do(case.ana, "take-back")
+    admin = browser_of(new_person(is_staff=True, is_superuser=True))
+    listed = words(admin.get(f"/admin/audit/entry/?who={case.ana.username}"))
+    assert "Took back approval CRM · write" in listed
 
 
 def test_the_api_lists_and_takes_back_an_allow(case):
