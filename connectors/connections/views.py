@@ -9,7 +9,7 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_GET, require_POST, require_safe
-from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
+from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh, reswap, retarget
 from rest_framework.exceptions import ValidationError
 from yarl import URL
 
@@ -37,10 +37,9 @@ def connect(request: HttpRequest, version_id: UUID) -> HttpResponse:
     """A GET has the card again, once its check has ended."""
     # The page may be from before a later version, which changed nothing about signing in.
     shown = Version.objects.filter(pk=version_id).defer("tools_json").first()
-    binding = shown and signin.personal_binding(shown)
-    if shown and not binding:
+    if shown and not signin.personal_binding(shown):
         raise Http404
-    offer = offers.made_to(person_of(request))[0].get(binding or "")
+    offer = _offer(request, shown) if shown else None
     if offer is None:
         if request.method == "POST":
             message = "Nothing was connected, because staff have since changed that connector."
@@ -57,6 +56,10 @@ def connect(request: HttpRequest, version_id: UUID) -> HttpResponse:
     return render(request, "connections/card.html", {"offer": offer})
 
 
+def _offer(request: HttpRequest, version: Version) -> offers.Offer | None:
+    return offers.made_to(person_of(request))[0].get(signin.personal_binding(version) or "")
+
+
 def _save_keys(request: HttpRequest, offer: offers.Offer) -> HttpResponse:
     keys, version = [row["key"] for row in offer.key_rows], offer.version
     try:
@@ -69,7 +72,11 @@ def _save_keys(request: HttpRequest, offer: offers.Offer) -> HttpResponse:
     if len(values) != len(keys) or not all(values):
         return _problem(request, "Fill in every value.")
     actions.save_keys(version, dict(zip(keys, values, strict=True)), by=person_of(request))
-    return HttpResponseClientRefresh()  # Its card says how the check goes.
+    # Only its card is drawn again, because a key may be half typed in another.
+    if (saved := _offer(request, version)) is None:
+        return HttpResponseClientRefresh()
+    card = render(request, "connections/saved.html", {"offer": saved})
+    return reswap(retarget(card, "closest section"), "outerHTML")
 
 
 @login_required

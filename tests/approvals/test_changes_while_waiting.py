@@ -59,7 +59,7 @@ def test_a_call_asked_about_with_the_shared_account_does_not_use_a_persons_own(w
     call = world.waiting_call()
     world.change(signin=PERSONAL)
     connect = f"/connections/connect/{world.connector.current_id}/"
-    assert browser_of(person).post(connect, {"value": "canary-own-key"})["HX-Refresh"]
+    assert "Disconnect" in browser_of(person).post(connect, {"value": "canary-own-key"}).text
     assert (world.allow(call)["error"]["code"], world.server.calls) == ("signin_changed", [])
 
 

@@ -150,6 +150,22 @@ def test_a_person_adds_their_own_key(visit, look, host):
     expect(card).to_contain_text("Not connected")
 
 
+def test_saving_one_key_leaves_another_that_is_being_typed(visit, host):
+    it, other = (Case("personal_headers", host, name=unique("Notes")) for _ in range(2))
+    it.people["my-own-key"] = "me"
+    actions.save_keys(it.world.connector.latest, {"k": "my-own-key"}, by=it.person)
+    page = visit("/connections/", it.person)
+    card, next_card = (page.locator(".panel", has_text=c.world.connector.name) for c in (it, other))
+    card.get_by_role("button", name="Disconnect").click()
+    expect(page.get_by_text("Agents can no longer use it")).to_be_visible()
+    next_card.locator("[name=value]").fill("not saved yet")
+    card.locator("[name=value]").fill("my-own-key")
+    card.get_by_role("button", name="Save my key").click()
+    expect(card).to_contain_text("Connected")
+    expect(next_card.locator("[name=value]")).to_have_value("not saved yet")
+    expect(page.get_by_text("Agents can no longer use it")).to_have_count(0)
+
+
 def test_role_setup_shows_the_external_id_that_the_connector_keeps(visit, look, staff, server, aws):
     page = visit("/admin/connectors/connector/add/", staff)
     slug = fill_in_a_connector(page, server.url, "aws_iam")

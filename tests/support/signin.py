@@ -134,7 +134,7 @@ class Case:
             browser = browser_of(person)
             if self.name == "personal_headers":
                 self.people[key := f"canary-own-{secrets.token_hex(6)}"] = person.username
-                assert self.begin(browser, value=key)["HX-Refresh"]
+                assert "Disconnect" in self.begin(browser, value=key).text
             else:
                 sent = self.begin(browser)
                 assert "HX-Redirect" in sent, sent.content
