@@ -154,6 +154,12 @@ def test_leaving_for_versions_asks_first(studio, visit, staff, host, edit):
     assert asked == ["beforeunload"]
 
 
+def test_a_phone_shows_the_whole_state_in_the_list(world, visit, staff):
+    page = visit(f"/admin/connectors/connector/?q={world.slug}", staff)
+    page.set_viewport_size({"width": 320, "height": 800})
+    expect(page.locator(".field-state .badge")).to_be_in_viewport(ratio=1, timeout=2000)
+
+
 def test_a_connector_can_be_switched_off_and_deleted(world, visit, staff):
     world.call("read")
     page = visit(world.page, staff)
