@@ -11,7 +11,7 @@ from studio.agents.models import Key
 from tests.support import crawling
 from tests.support.ports import eventually
 from tests.support.receiver import Receiver, WebhookWorld
-from tests.support.world import new_person, unique
+from tests.support.world import new_group, new_person, unique
 
 pytestmark = pytest.mark.once
 BUTTONS = """button[hx-post],
@@ -124,6 +124,46 @@ def test_leaving_asks_until_the_changes_are_saved(world, visit, administrator):
     page.get_by_role("link", name="Versions").click()
     expect(page.get_by_role("heading", name="From v1 to v2")).to_be_visible()
     assert asked == ["beforeunload"]
+
+
+def test_the_word_about_a_lost_save_does_not_cover_its_button(world, visit, administrator):
+    page = visit(world.page, administrator)
+    page.set_viewport_size({"width": 320, "height": 600})
+    page.route("**/change/", lambda route: route.abort())
+    (save := page.locator("#save button")).click()
+    expect(trouble := page.locator("#trouble")).to_be_visible()
+    upper, lower = sorted((trouble.bounding_box(), save.bounding_box()), key=lambda box: box["y"])
+    assert upper["y"] + upper["height"] <= lower["y"]
+
+
+def test_moving_every_group_at_once_is_an_unsaved_change(studio, visit, administrator):
+    new_group()
+    page = visit("/admin/accounts/person/add/", administrator)
+    page.get_by_role("button", name="Choose all groups").click()
+    assert page.evaluate(WOULD_ASK)
+
+
+def test_being_signed_out_is_said_and_leaves_what_was_typed(world, visit, administrator):
+    page, asked = visit(world.page, administrator), []
+    page.on("dialog", lambda dialog: (asked.append(dialog.type), dialog.dismiss()))
+    page.locator("[name=timeout]").fill("17")
+    page.context.clear_cookies(name="sessionid")
+    page.get_by_role("button", name="Save tool").click()
+    expect(page.locator("#trouble")).to_contain_text("You are signed out")
+    assert (asked, world.connector.latest.number) == ([], 1)
+    assert page.evaluate(WOULD_ASK)
+
+
+def test_a_request_that_the_page_replaced_is_not_called_lost(world, visit, administrator):
+    page = visit(f"/playground/agent/{world.agent.pk}/", administrator)
+    held = []
+    page.route(re.compile(r"\?tool="), lambda route: held.append(route))
+    for tool in ("write", "read"):
+        with page.expect_request(re.compile(r"\?tool=")):
+            page.locator("#tool").select_option(world.name(tool))
+    assert page.locator("#trouble").is_hidden()
+    for route in held:
+        route.abort()
 
 
 def test_adding_a_second_factor_and_making_new_codes(studio, visit, look):

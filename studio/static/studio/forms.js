@@ -29,7 +29,10 @@
   const trouble = document.getElementById("trouble");
   let troubled = null; // Only this request's own success clears the message.
 
+  const isSignedOut = (xhr) => xhr.getResponseHeader("HX-Redirect")?.startsWith("/login/");
+
   function explain({ xhr, requestConfig }, isLost) {
+    if (isSignedOut(xhr)) return "You are signed out, so nothing here can be saved. Copy what you typed, then reload to sign in.";
     if (isLost && isPress(requestConfig)) return "That may not have reached Studio. Press it again: it will be done only once.";
     if (isLost) return "Studio is not answering, so this page may be out of date.";
     if (xhr.status === 409) return xhr.responseText;
@@ -42,37 +45,49 @@
     if (!isLost) unanswered.delete(requestConfig.elt);
     if (troubled && (troubled.elt === requestConfig.elt || !troubled.elt.isConnected)) troubled = null;
     // A failing poll does not replace the word about what a person pressed.
-    if ((isLost || xhr.status >= 400) && (isPress(requestConfig) || !troubled)) {
+    const hasFailed = isLost || xhr.status >= 400 || (isSignedOut(xhr) && hasUnsaved());
+    if (hasFailed && (isPress(requestConfig) || !troubled)) {
       troubled = requestConfig;
       trouble.textContent = explain(detail, isLost);
     }
+    trouble.hidden = !troubled;
+  });
+  // This follows `afterRequest` when the page itself gave a request up for a newer one.
+  document.addEventListener("htmx:sendAbort", ({ detail: { requestConfig } }) => {
+    if (troubled === requestConfig && !isPress(requestConfig)) troubled = null;
     trouble.hidden = !troubled;
   });
 
   // Asking before unsaved changes are lost
 
   const unsaved = new Set(document.querySelectorAll("form:has(.errornote)"));
+  const hasUnsaved = () => [...unsaved].some((form) => form.isConnected);
   let wasTypedIn = false;
 
-  document.addEventListener("input", ({ target }) => {
+  function noteChange({ target }) {
     const form = target.form ?? target.closest("form");
     const isKept = ["post", "dialog"].includes(form?.getAttribute("method"));
     const disposable = "[data-disposable], [type=search], #changelist-form, .selector-filter";
     if (!isKept || target.closest(disposable) || form.matches(disposable)) return;
     unsaved.add(form);
     wasTypedIn = true;
-  });
+  }
+
+  document.addEventListener("input", noteChange);
+  // Django's two-list picker moves everything without an input event.
+  addEventListener("click", (event) => event.target.closest(".selector-chooseall, .selector-clearall") && noteChange(event));
   document.addEventListener("reset", ({ target }) => unsaved.delete(target));
   addEventListener("submit", (event) => event.defaultPrevented || unsaved.delete(event.target));
-  document.addEventListener("htmx:beforeOnLoad", ({ detail: { elt, xhr } }) => {
-    const isSignedOut = xhr.getResponseHeader("HX-Redirect")?.startsWith("/login/");
-    if (xhr.status < 400 && !isSignedOut) unsaved.delete(elt);
+  document.addEventListener("htmx:beforeOnLoad", (event) => {
+    const { elt, xhr } = event.detail;
+    if (xhr.status < 400 && !isSignedOut(xhr)) unsaved.delete(elt);
+    if (isSignedOut(xhr) && hasUnsaved()) event.preventDefault(); // Or each poll would ask to leave.
   });
   document.addEventListener("htmx:afterRequest", ({ detail: { requestConfig, xhr } }) => {
     const isRefused = requestConfig.elt.querySelector(".problem:not(:empty), .outcome .bad") && !xhr.getResponseHeader("HX-Redirect");
     if (isRefused && wasTypedIn && requestConfig.elt.matches("form:not([data-disposable])")) unsaved.add(requestConfig.elt);
   });
-  addEventListener("beforeunload", (event) => [...unsaved].some((form) => form.isConnected) && event.preventDefault());
+  addEventListener("beforeunload", (event) => hasUnsaved() && event.preventDefault());
 
   // Some browsers keep a page for Back although they were told not to.
   addEventListener("pageshow", ({ persisted }) => persisted && !wasTypedIn && location.reload());
