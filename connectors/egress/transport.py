@@ -6,10 +6,10 @@ import aiohttp
 import httpx
 from django.conf import settings
 from django.utils.module_loading import import_string
-from httpx_aiohttp import AiohttpTransport
+from yarl import URL
 
 from connectors import failures
-from connectors.egress import addresses, urls
+from connectors.egress import addresses, urls, wire
 from connectors.egress.guard import Guard
 from connectors.egress.rules import Rules, tls_context
 from connectors.failures import Failure
@@ -34,26 +34,19 @@ class GuardedTransport(httpx.AsyncBaseTransport):
         # aiohttp dials a literal address without asking the resolver.
         self._unchecked_literal = aiohttp.helpers.is_ip_address(self.host)
         self._checked_address, self._checked_until = "", 0.0
-        context = tls_context(rules.authorities)
         connector = aiohttp.TCPConnector(
             # With a proxy, requests name a checked address, and only the proxy needs resolving.
             resolver=aiohttp.ThreadedResolver() if settings.STUDIO_PROXY else self.guard,
             use_dns_cache=False,
-            ssl=context,
+            ssl=tls_context(rules.authorities),
             limit=0,
             keepalive_timeout=KEEP_ALIVE_SECONDS,
         )
-        session = aiohttp.ClientSession(
-            connector=connector, cookie_jar=aiohttp.DummyCookieJar(), middlewares=[_never_twice]
-        )
-        self._direct = AiohttpTransport(verify=context, client=session)
-        self._proxied = None
-        if settings.STUDIO_PROXY:
-            proxy = httpx.Proxy(settings.STUDIO_PROXY)
-            self._proxied = AiohttpTransport(verify=context, client=session, proxy=proxy)
+        self._session = wire.new_session(connector)
+        self._proxy = URL(settings.STUDIO_PROXY) if settings.STUDIO_PROXY else None
 
     async def aclose(self) -> None:
-        await self._direct.aclose()
+        await self._session.close()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         if urls.origin(str(request.url)) != self.origin:
@@ -66,20 +59,16 @@ class GuardedTransport(httpx.AsyncBaseTransport):
             response.request = request
             return response
         try:
-            if self._proxied:
-                return await self._by_address(request, self._proxied)
+            if self._proxy:
+                return await self._by_address(request)
             if self._unchecked_literal:
                 await self.guard.first_address()
                 self._unchecked_literal = False
-            return _in_large_chunks(await self._direct.handle_async_request(request))
-        except httpx.TransportError as error:
-            raise self._failure(error.__cause__) from None
+            return await wire.send(self._session, request)
         except aiohttp.ClientError as error:
             raise self._failure(error) from None
 
-    async def _by_address(
-        self, request: httpx.Request, proxied: AiohttpTransport
-    ) -> httpx.Response:
+    async def _by_address(self, request: httpx.Request) -> httpx.Response:
         """A proxy that was given the name could resolve it to an address that we would refuse."""
         if time.monotonic() > self._checked_until:
             self._checked_address = await self.guard.first_address()
@@ -94,11 +83,10 @@ class GuardedTransport(httpx.AsyncBaseTransport):
         is_internal = not self.guard.exempt and not addresses.is_public(
             addresses.parse(self._checked_address)
         )
-        return await (self._direct if is_internal else proxied).handle_async_request(pinned)
+        return await wire.send(self._session, pinned, None if is_internal else self._proxy)
 
-    def _failure(self, error: BaseException | None) -> Failure:
-        # httpx's ConnectError also covers a connection that broke later. Only these errors
-        # of aiohttp prove that nothing was sent.
+    def _failure(self, error: aiohttp.ClientError) -> Failure:
+        # Only these errors prove that nothing was sent.
         match error:
             case aiohttp.ClientHttpProxyError():
                 return failures.unreachable(self.host, f"the proxy refused (HTTP {error.status})")
@@ -124,28 +112,8 @@ def ready_request(
     """Given the body as `content`, httpx would copy the headers twice to add these two."""
     own = {"Host": url.netloc.decode()} | ({"Content-Length": str(len(body))} if body else {})
     request = httpx.Request(method, url, headers=own | headers, stream=httpx.ByteStream(body))
-    request.headers.encoding = "utf-8"  # Or httpx would try them all as ASCII first.
     request.read()
     return request
-
-
-def _in_large_chunks(response: httpx.Response) -> httpx.Response:
-    """Unless it is compressed, because each chunk is unpacked in one go. See `bodies`."""
-    if "content-encoding" not in response.headers:
-        response.stream.CHUNK_SIZE = 2**18  # type: ignore[union-attr]
-    return response
-
-
-async def _never_twice(
-    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-) -> aiohttp.ClientResponse:
-    """aiohttp would send a GET, PUT or DELETE again when the connection breaks."""
-    try:
-        return await send(request)
-    except aiohttp.ClientConnectorError:
-        raise
-    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
-        raise failures.connection_broke(str(request.url.host)) from None
 
 
 class AnyOrigin(httpx.AsyncBaseTransport):

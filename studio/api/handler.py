@@ -79,15 +79,14 @@ class ApiHandler(ASGIHandler):
         # A caller that hangs up stops the waiting or the stream.
         answering = asyncio.create_task(answer())
         hanging_up = asyncio.create_task(receive())
+        hanging_up.add_done_callback(lambda _: answering.cancel())
         try:
-            await asyncio.wait([answering, hanging_up], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            hanging_up.cancel()
-            answering.cancel()
-            if isinstance(response, Later) and response.afterwards:
-                await response.afterwards(was_sent)
             with suppress(asyncio.CancelledError):
                 await answering
+        finally:
+            hanging_up.cancel()
+            if isinstance(response, Later) and response.afterwards:
+                await response.afterwards(was_sent)
 
     async def _run_view(self, scope: Any, receive: Any) -> HttpResponseBase | None:
         body = await read_body(receive)

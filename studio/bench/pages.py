@@ -6,17 +6,20 @@ Given a number, it only stores that many calls.
 import statistics
 import sys
 import time
+from typing import TYPE_CHECKING
 
 import click
 import httpx
 
-from studio.accounts.models import Person
 from studio.runtime.startup import load_studio
+
+if TYPE_CHECKING:  # Django is not set up yet.
+    from studio.accounts.models import Person
 
 REPEATS = 9
 
 
-def main(person: Person, pages: dict[str, str]) -> None:
+def main(person: "Person", pages: dict[str, str]) -> None:
     from django.conf import settings
     from django.test import Client
 

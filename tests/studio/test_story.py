@@ -122,7 +122,9 @@ def test_a_clean_installation_plays_the_story(source, tmp_path, server):
 
 @pytest.mark.once
 def test_the_benchmark_runs_and_its_calls_succeed():
-    table = command("bench", "--only", "webhook|Allow", "--seconds", "0.2", "--no-pin").stdout
+    table = command(
+        "bench", "--only", "webhook|Allow", "--seconds", "0.2", "--no-pin", "--stored", "3"
+    ).stdout
     assert re.search(r"\| MCP webhook \| 32 \| [1-9].* \| 0 \|", table), table
     assert re.search(r"\| From Allow to the server \| 1 \| [1-9].* \| 0 \|", table), table
 
