@@ -136,6 +136,8 @@ def release_satisfied() -> None:
 
     Nobody may then be left to ask, so nothing else would end the wait.
     """
+    if not Approval.objects.waiting().filter(allowed_by__isnull=False).exists():
+        return  # The usual case. The query below takes 10 ms to build.
     given = Approval.allowed_by.through.objects
     active = Count("allowed_by", filter=Q(allowed_by__is_active=True), distinct=True)
     possible = (

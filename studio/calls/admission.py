@@ -34,7 +34,7 @@ def admit(judged: list[Call]) -> list[Answer]:
     return answers
 
 
-admit_together = Grouper(admit)
+admit_together = Grouper(admit, writes=True)
 
 
 class _Group:

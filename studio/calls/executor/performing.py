@@ -102,4 +102,4 @@ def _store(ends: list[tuple[Job, dict[str, Any]]]) -> list[None]:
     return [None] * len(ends)
 
 
-_store_together = Grouper(_store)
+_store_together = Grouper(_store, writes=True)

@@ -83,4 +83,5 @@ def _let_go_all(ended: list[tuple[str, UUID, bool]]) -> list[None]:
 
 
 # Thousands of held requests can end at once, and must leave the other threads free.
-_collect_together, _let_go_together = Grouper(_collect_all), Grouper(_let_go_all)
+_collect_together = Grouper(_collect_all, writes=True)
+_let_go_together = Grouper(_let_go_all, writes=True)
