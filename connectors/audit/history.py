@@ -18,6 +18,11 @@ class AuditedAdmin(admin.ModelAdmin):
 
     log_change = log_deletions = log_addition
 
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Django would blame a missing permission even where no permission would help."""
+        listed, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        return listed, counts, set() if protected else lacking, protected
+
     def history_view(
         self, request: HttpRequest, object_id: str, extra_context: Any = None
     ) -> HttpResponse:

@@ -49,9 +49,8 @@ def save(it, key, person=None):
 def test_a_mistyped_key_is_shown_as_rejected_and_blocks_nobody(it, status):
     other = new_person()
     it.people["typo"] = "nobody"
-    it.server.fault = lambda _: web.Response(status=status)
+    it.server.turns_away["nobody"] = status
     save(it, "typo", other)
-    it.server.fault = None
     assert "Rejected" in card(it, other) and "Save my key" in card(it, other)
     assert health.of(it.world.connector).label == "Needs an account"
     assert "a working account or key" in it.call().text
@@ -132,10 +131,9 @@ def test_a_webhooks_key_is_checked_by_the_next_call_and_a_typo_is_taken_back(stu
 def test_an_account_that_the_server_rejects_is_shown_and_blocks_nobody(studio, host):
     it, other = case(host, "oauth"), new_person()
     browser = browser_of(other)
-    it.server.fault = lambda _: web.Response(status=403)
+    it.server.turns_away["guest"] = 403
     browser.get(it.provider.approve(it.begin(browser)["HX-Redirect"], "guest"))
     check(it)
-    it.server.fault = None
     assert "Rejected" in card(it, other) and "Connect Disconnect" in card(it, other)
     assert outcome(it.connect().call()) == SUCCEEDED
 

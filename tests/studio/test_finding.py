@@ -123,7 +123,7 @@ def test_the_home_page_counts_calls_that_wait_for_someone_else(world, staff, bro
 
     world.deploy(approvers=[staff.username])
     assert (
-        call["approval"]["id"] in browser.get(link(browser.get("/admin/").text, "1 for yours")).text
+        call["approval"]["id"] in browser.get(link(browser.get("/admin/").text, "1 from you")).text
     )
 
 

@@ -132,3 +132,10 @@ def test_removing_second_factors_says_who_had_none():
     chosen = {"action": "remove_second_factor", "_selected_action": [ana.pk, ben.pk]}
     page = browser_of(ben).post("/admin/accounts/person/", chosen, follow=True).text
     assert f"{ana} can now sign in without a code" in page and f"{ben} had none" in page
+
+
+def test_a_person_with_runs_cannot_be_deleted_and_the_page_says_why(world):
+    world.new_key(person=(ana := new_person())).call(world.name("read"))
+    administrator = browser_of(new_person(is_staff=True, is_superuser=True))
+    page = administrator.get(f"/admin/accounts/person/{ana.pk}/delete/").text
+    assert "protected related objects" in page and "have permission" not in page

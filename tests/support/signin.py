@@ -39,6 +39,7 @@ class Gatekeeper:
     def __init__(self, url, kind_of_server, case):
         kind = kind_of_server
         self.url, self.case, self.seen, self.fault = url, case, [], None
+        self.turns_away = {}  # A status for each person whom it knows but refuses.
         self.inner = {"mcp": Server, "sse": SseServer, "webhook": Receiver}[kind](url)
         if kind != "webhook":
             self.transport = self.inner.transport
@@ -52,6 +53,8 @@ class Gatekeeper:
             return web.Response(
                 status=401, headers={"WWW-Authenticate": f'Bearer resource_metadata="{metadata}"'}
             )
+        if who in self.turns_away:
+            return web.Response(status=self.turns_away[who])
         if self.fault:
             return self.fault(request)
         if b"tools/call" in body or isinstance(self.inner, Receiver):
