@@ -49,13 +49,14 @@ class KeyCaller(RestCaller):
     headers = {}
 
     def write(self, number, name, arguments):
-        params = {"name": name, "arguments": arguments}
+        params, self.waiting_id = {"name": name, "arguments": arguments}, None
         for _ in range(2):  # Told twice that it is still waiting, it goes on to its next write.
             result = insist(self.apis, lambda api: self.send(api, params)).json()["result"]
             about = result.get("_meta", {}).get("connector-studio/call", {})
-            if about.get("code") != "still_waiting":
+            self.waiting_id = about["id"] if about.get("code") == "still_waiting" else None
+            if not self.waiting_id:
                 break
-        text = None if result.get("isError") else text_of(result)
+        text = None if result.get("isError") or self.waiting_id else text_of(result)
         return Made(text, about.get("id"), about.get("joined", False))
 
     def send(self, api, params):
@@ -86,6 +87,10 @@ class ReconnectingCaller(SessionCaller):
         self.conversation = None  # It has many.
 
     def send(self, api, params):
+        # A new session joins only a call whose request was cut off, and its repeat may not have
+        # arrived. So once it knows the call's id, it fetches that.
+        if self.waiting_id and self.client is None:
+            params = {"name": "studio__wait_for_call", "arguments": {"id": self.waiting_id}}
         try:
             return super().send(api, params)
         except httpx.TransportError:
