@@ -96,9 +96,10 @@ def versions_in_use(connectors: QuerySet[Connector]) -> list[Version]:
     return [version for address, version in newest.items() if address in in_use]
 
 
-def personal_versions(*, even_if_off: bool = False) -> dict[str, Version]:
-    """What people can connect to, by binding."""
-    versions = versions_in_use(Connector.objects.filter(enabled__in=[True, not even_if_off]))
+def personal_versions(*, even_if_off: bool = False, only: UUID | None = None) -> dict[str, Version]:
+    """What people can connect to, by binding. `only` is a connector's id."""
+    connectors = Connector.objects.filter(enabled__in=[True, not even_if_off])
+    versions = versions_in_use(connectors.filter(pk=only) if only else connectors)
     return {binding: v for v in versions if (binding := signin.personal_binding(v))}
 
 

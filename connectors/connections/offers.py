@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from uuid import UUID
 
 from yarl import URL
 
@@ -54,12 +55,17 @@ class Offer:
         return any(row.check_at and not row.checked_at for row in self.rows)
 
 
-def made_to(person: Person) -> tuple[dict[str, Offer], list[Connection]]:
-    """The offers by binding, and a connection of theirs for each binding that has no offer."""
+def made_to(
+    person: Person, *, only: UUID | None = None
+) -> tuple[dict[str, Offer], list[Connection]]:
+    """The offers by binding, and a connection of theirs for each binding that has no offer.
+
+    With `only`, the offers are those of one connector.
+    """
     theirs: dict[str, list[Connection]] = {}
     for row in Connection.objects.filter(person=person).order_by("created_at"):
         theirs.setdefault(row.binding, []).append(row)
-    versions = catalog.personal_versions()
+    versions = catalog.personal_versions(only=only)
     lacking = actions.missing_secrets(list(versions.values()))
     offers = {
         binding: Offer(version, theirs.pop(binding, []))

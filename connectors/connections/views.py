@@ -57,7 +57,8 @@ def connect(request: HttpRequest, version_id: UUID) -> HttpResponse:
 
 
 def _offer(request: HttpRequest, version: Version) -> offers.Offer | None:
-    return offers.made_to(person_of(request))[0].get(signin.personal_binding(version) or "")
+    offered, _ = offers.made_to(person_of(request), only=version.connector_id)
+    return offered.get(signin.personal_binding(version) or "")
 
 
 def _save_keys(request: HttpRequest, offer: offers.Offer) -> HttpResponse:
@@ -113,8 +114,8 @@ def disconnect(request: HttpRequest, connection_id: UUID) -> HttpResponse:
     elif connection.person_id != request.user.pk:
         raise Http404
     else:
-        version = catalog.personal_versions(even_if_off=True).get(connection.binding)
-        actions.disconnect(connection, version)
+        versions = catalog.personal_versions(even_if_off=True, only=connection.connector_id)
+        actions.disconnect(connection, versions.get(connection.binding))
         messages.success(request, "Disconnected. Agents can no longer use it.")
     return redirect("connections")
 

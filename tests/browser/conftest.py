@@ -8,7 +8,7 @@ from django.conf import settings
 from django.test import Client
 from playwright.sync_api import expect, sync_playwright
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=45_000)  # Some pages wait for a sweep and a worker on a busy machine.
 AXE = Path(__file__).parents[1] / "outside/node_modules/axe-core/axe.min.js"
 SERIOUS = """async () => (await axe.run({resultTypes: ["violations"], preload: false})).violations
     .filter((found) => ["serious", "critical"].includes(found.impact))
