@@ -44,7 +44,11 @@ def pytest_runtest_makereport():
     return report
 
 
+@pytest.hookimpl(tryfirst=True)  # Before `-m` chooses by these marks.
 def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.outside)
     # The longest first, so that no process is left with them at the end.
     items.sort(key=lambda item: item.path.name not in LONGEST)
     if settings.PRODUCTION:

@@ -18,7 +18,7 @@ from tests.connectors.test_transport import outcome
 from tests.support.ports import free_port
 from tests.support.upstream import Server
 
-pytestmark = [pytest.mark.outside, pytest.mark.once]
+pytestmark = pytest.mark.once
 ACCOUNT, REGION = "123456789012", "eu-north-1"
 ROLE = f"arn:aws:iam::{ACCOUNT}:role/crm"
 GATEWAY = f"arn:aws:bedrock-agentcore:{REGION}:{ACCOUNT}:gateway/crm"

@@ -31,7 +31,6 @@ def hook(studio, host):
     return WebhookWorld(host.add(Receiver))
 
 
-@pytest.mark.outside
 def test_on_every_page_a_double_click_sends_once_and_typing_is_not_lost_unasked(
     world, hook, visit, administrator
 ):

@@ -16,7 +16,7 @@ from tests.support.ports import EXEMPT
 from tests.support.processes import Process
 from tests.support.upstream import Server
 
-pytestmark = [pytest.mark.outside, pytest.mark.once]
+pytestmark = pytest.mark.once
 AUTHORITY = f"http://127.0.0.1:{EXEMPT['oidc']}"
 TENANT, CLIENT_ID, API_ID = (f"0000000{n}-aaaa-bbbb-cccc-000000000000" for n in range(3))
 SECRET = "canary~Q8+x/y=z&.secret"

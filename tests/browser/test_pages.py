@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.world import new_person
 
-pytestmark = [pytest.mark.once, pytest.mark.outside]
+pytestmark = pytest.mark.once
 ADMIN = [
     *("", "calls/call/", "calls/run/", "agents/agent/", "agents/plan/add/", "approvals/grant/"),
     *("approvals/channel/add/", "connectors/connector/", "connectors/policyrule/"),

@@ -17,7 +17,7 @@ from tests.support.ports import EXEMPT
 from tests.support.processes import Process
 from tests.support.world import new_person, unique
 
-pytestmark = [pytest.mark.once, pytest.mark.outside]
+pytestmark = pytest.mark.once
 
 
 @pytest.fixture
